@@ -3,4 +3,4 @@
 // on PATH; building does not.
 package pb
 
-//go:generate sh -c "protoc --go-lite_out=. --go-lite_opt=paths=source_relative,features=marshal+unmarshal+size+clone+equal *.proto"
+//go:generate sh -c "protoc --go-lite_out=. --go-lite_opt=paths=source_relative,features=marshal+unmarshal+unmarshal_unsafe+size+clone+equal *.proto"
