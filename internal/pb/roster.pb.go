@@ -65,6 +65,8 @@ const (
 	// The light server's act: these are the voters, if the roster is still at
 	// the version that it expects.
 	RosterChange_VOTERS RosterChange_Kind = 8
+	// Its origin, having lost the majority for good, becomes the only member.
+	RosterChange_RECOVER RosterChange_Kind = 9
 )
 
 // Enum value maps for RosterChange_Kind.
@@ -79,6 +81,7 @@ var (
 		6: "DEMOTE",
 		7: "RANK",
 		8: "VOTERS",
+		9: "RECOVER",
 	}
 	RosterChange_Kind_value = map[string]int32{
 		"UNKNOWN": 0,
@@ -90,6 +93,7 @@ var (
 		"DEMOTE":  6,
 		"RANK":    7,
 		"VOTERS":  8,
+		"RECOVER": 9,
 	}
 )
 

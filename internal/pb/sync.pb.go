@@ -437,13 +437,15 @@ func (x *Call) GetPayload() []byte {
 // one in twice, late or not at all does no harm.
 type Sync struct {
 	unknownFields []byte
-	// Messages on a link count from 1, so that a gap shows a loss.
-	Number uint64 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// The upper half names the sender's session on this link. The lower counts
+	// its messages, so that a gap shows a loss.
+	Number uint64 `protobuf:"fixed64,1,opt,name=number,proto3" json:"number,omitempty"`
 	// The highest number received.
-	Heard uint64 `protobuf:"varint,2,opt,name=heard,proto3" json:"heard,omitempty"`
-	// The message says all that the sender holds and wants, not just changes.
+	Heard uint64 `protobuf:"fixed64,2,opt,name=heard,proto3" json:"heard,omitempty"`
+	// The message says all that the sender holds and wants, not just changes, and
+	// the sender will send again whatever the receiver is not known to have.
 	Hello bool `protobuf:"varint,3,opt,name=hello,proto3" json:"hello,omitempty"`
-	// The sender asks for a hello, and to be sent whatever this one shows missing.
+	// The sender asks for a hello.
 	Ask bool `protobuf:"varint,4,opt,name=ask,proto3" json:"ask,omitempty"`
 	// The sender has decided this round, and keeps the history after floor.
 	Decided uint64     `protobuf:"varint,5,opt,name=decided,proto3" json:"decided,omitempty"`
@@ -462,12 +464,10 @@ type Sync struct {
 	// The sender's digest after applying this round.
 	Applied uint64 `protobuf:"varint,16,opt,name=applied,proto3" json:"applied,omitempty"`
 	Digest  []byte `protobuf:"bytes,17,opt,name=digest,proto3" json:"digest,omitempty"`
-	// With a hello: the receiver's own marks in the sender's open round.
-	Yours []*Mark `protobuf:"bytes,18,rep,name=yours,proto3" json:"yours,omitempty"`
 	// The sender's clock in Unix milliseconds, with a hello.
-	Clock int64 `protobuf:"varint,19,opt,name=clock,proto3" json:"clock,omitempty"`
+	Clock int64 `protobuf:"varint,18,opt,name=clock,proto3" json:"clock,omitempty"`
 	// The message only confirms receipt, and needs no confirming itself.
-	Receipt bool `protobuf:"varint,20,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	Receipt bool `protobuf:"varint,19,opt,name=receipt,proto3" json:"receipt,omitempty"`
 }
 
 func (x *Sync) Reset() {
@@ -591,13 +591,6 @@ func (x *Sync) GetApplied() uint64 {
 func (x *Sync) GetDigest() []byte {
 	if x != nil {
 		return x.Digest
-	}
-	return nil
-}
-
-func (x *Sync) GetYours() []*Mark {
-	if x != nil {
-		return x.Yours
 	}
 	return nil
 }
@@ -992,7 +985,6 @@ func (m *Sync) CloneVT() *Sync {
 	r.Sightings = protobuf_go_lite.CloneVTValue(m.Sightings)
 	r.Calls = protobuf_go_lite.CloneVTSlice(m.Calls)
 	r.Digest = protobuf_go_lite.CloneBytes(m.Digest)
-	r.Yours = protobuf_go_lite.CloneVTSlice(m.Yours)
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = slices.Clone(m.unknownFields)
 	}
@@ -1358,9 +1350,6 @@ func (this *Sync) EqualVT(that *Sync) bool {
 		return false
 	}
 	if !protobuf_go_lite.EqualBytes(this.Digest, that.Digest) {
-		return false
-	}
-	if !protobuf_go_lite.EqualVTSliceImplicit(this.Yours, that.Yours, func() *Mark { return &Mark{} }) {
 		return false
 	}
 	if this.Clock != that.Clock {
@@ -1978,28 +1967,14 @@ func (m *Sync) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x1
 		i--
-		dAtA[i] = 0xa0
+		dAtA[i] = 0x98
 	}
 	if m.Clock != 0 {
 		i = protobuf_go_lite.EncodeVarint(dAtA, i, uint64(m.Clock))
 		i--
 		dAtA[i] = 0x1
 		i--
-		dAtA[i] = 0x98
-	}
-	if len(m.Yours) > 0 {
-		for iNdEx := len(m.Yours) - 1; iNdEx >= 0; iNdEx-- {
-			size, err := m.Yours[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
-			if err != nil {
-				return 0, err
-			}
-			i -= size
-			i = protobuf_go_lite.EncodeVarint(dAtA, i, uint64(size))
-			i--
-			dAtA[i] = 0x1
-			i--
-			dAtA[i] = 0x92
-		}
+		dAtA[i] = 0x90
 	}
 	if len(m.Digest) > 0 {
 		i = protobuf_go_lite.EncodeBytes(dAtA, i, m.Digest)
@@ -2119,14 +2094,14 @@ func (m *Sync) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x18
 	}
 	if m.Heard != 0 {
-		i = protobuf_go_lite.EncodeVarint(dAtA, i, uint64(m.Heard))
+		i = protobuf_go_lite.EncodeFixed64(dAtA, i, uint64(m.Heard))
 		i--
-		dAtA[i] = 0x10
+		dAtA[i] = 0x11
 	}
 	if m.Number != 0 {
-		i = protobuf_go_lite.EncodeVarint(dAtA, i, uint64(m.Number))
+		i = protobuf_go_lite.EncodeFixed64(dAtA, i, uint64(m.Number))
 		i--
-		dAtA[i] = 0x8
+		dAtA[i] = 0x9
 	}
 	return len(dAtA) - i, nil
 }
@@ -2535,8 +2510,8 @@ func (m *Sync) SizeVT() (n int) {
 	}
 	var l int
 	_ = l
-	n += protobuf_go_lite.SizeVarintNonZero(1, m.Number)
-	n += protobuf_go_lite.SizeVarintNonZero(1, m.Heard)
+	n += protobuf_go_lite.SizeFixed64NonZero(1, m.Number)
+	n += protobuf_go_lite.SizeFixed64NonZero(1, m.Heard)
 	n += protobuf_go_lite.SizeBoolNonZero(1, m.Hello)
 	n += protobuf_go_lite.SizeBoolNonZero(1, m.Ask)
 	n += protobuf_go_lite.SizeVarintNonZero(1, m.Decided)
@@ -2570,10 +2545,6 @@ func (m *Sync) SizeVT() (n int) {
 	}
 	n += protobuf_go_lite.SizeVarintNonZero(2, m.Applied)
 	n += protobuf_go_lite.SizeBytesNonEmpty(2, m.Digest)
-	for _, e := range m.Yours {
-		l = e.SizeVT()
-		n += protobuf_go_lite.SizeMessage(2, l)
-	}
 	n += protobuf_go_lite.SizeVarintNonZero(2, m.Clock)
 	n += protobuf_go_lite.SizeBoolNonZero(2, m.Receipt)
 	n += len(m.unknownFields)
@@ -3500,23 +3471,27 @@ func (m *Sync) UnmarshalVT(dAtA []byte) error {
 		}
 		switch fieldNum {
 		case 1:
-			if wireType != 0 {
+			if wireType != 1 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Number", wireType)
 			}
 			m.Number = 0
-			m.Number, iNdEx, err = protobuf_go_lite.DecodeVarint(dAtA, iNdEx)
+			var _v64 uint64
+			_v64, iNdEx, err = protobuf_go_lite.DecodeFixed64(dAtA, iNdEx)
 			if err != nil {
 				return err
 			}
+			m.Number = uint64(_v64)
 		case 2:
-			if wireType != 0 {
+			if wireType != 1 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Heard", wireType)
 			}
 			m.Heard = 0
-			m.Heard, iNdEx, err = protobuf_go_lite.DecodeVarint(dAtA, iNdEx)
+			var _v64 uint64
+			_v64, iNdEx, err = protobuf_go_lite.DecodeFixed64(dAtA, iNdEx)
 			if err != nil {
 				return err
 			}
+			m.Heard = uint64(_v64)
 		case 3:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Hello", wireType)
@@ -3727,19 +3702,6 @@ func (m *Sync) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 		case 18:
-			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Yours", wireType)
-			}
-			msgStart, postIndex, err := protobuf_go_lite.DecodeLengthDelimited(dAtA, iNdEx)
-			if err != nil {
-				return err
-			}
-			m.Yours = append(m.Yours, &Mark{})
-			if err := m.Yours[len(m.Yours)-1].UnmarshalVT(dAtA[msgStart:postIndex]); err != nil {
-				return err
-			}
-			iNdEx = postIndex
-		case 19:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Clock", wireType)
 			}
@@ -3748,7 +3710,7 @@ func (m *Sync) UnmarshalVT(dAtA []byte) error {
 			if err != nil {
 				return err
 			}
-		case 20:
+		case 19:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Receipt", wireType)
 			}
@@ -5012,23 +4974,27 @@ func (m *Sync) UnmarshalVTUnsafe(dAtA []byte) error {
 		}
 		switch fieldNum {
 		case 1:
-			if wireType != 0 {
+			if wireType != 1 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Number", wireType)
 			}
 			m.Number = 0
-			m.Number, iNdEx, err = protobuf_go_lite.DecodeVarint(dAtA, iNdEx)
+			var _v64 uint64
+			_v64, iNdEx, err = protobuf_go_lite.DecodeFixed64(dAtA, iNdEx)
 			if err != nil {
 				return err
 			}
+			m.Number = uint64(_v64)
 		case 2:
-			if wireType != 0 {
+			if wireType != 1 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Heard", wireType)
 			}
 			m.Heard = 0
-			m.Heard, iNdEx, err = protobuf_go_lite.DecodeVarint(dAtA, iNdEx)
+			var _v64 uint64
+			_v64, iNdEx, err = protobuf_go_lite.DecodeFixed64(dAtA, iNdEx)
 			if err != nil {
 				return err
 			}
+			m.Heard = uint64(_v64)
 		case 3:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Hello", wireType)
@@ -5239,19 +5205,6 @@ func (m *Sync) UnmarshalVTUnsafe(dAtA []byte) error {
 				return err
 			}
 		case 18:
-			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Yours", wireType)
-			}
-			msgStart, postIndex, err := protobuf_go_lite.DecodeLengthDelimited(dAtA, iNdEx)
-			if err != nil {
-				return err
-			}
-			m.Yours = append(m.Yours, &Mark{})
-			if err := m.Yours[len(m.Yours)-1].UnmarshalVTUnsafe(dAtA[msgStart:postIndex]); err != nil {
-				return err
-			}
-			iNdEx = postIndex
-		case 19:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Clock", wireType)
 			}
@@ -5260,7 +5213,7 @@ func (m *Sync) UnmarshalVTUnsafe(dAtA []byte) error {
 			if err != nil {
 				return err
 			}
-		case 20:
+		case 19:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Receipt", wireType)
 			}
