@@ -90,14 +90,14 @@ func (e *Election) SetMembers(now time.Duration, ranked []uint32) {
 	before := e.ranked
 	e.ranked, e.repeats = slices.Clone(ranked), 0
 	switch {
+	case e.holder != 0 && !e.inReach(e.holder):
+		e.lose(now)
 	case len(ranked) == 1:
 		e.take(now)
 	case len(before) == 1 && ranked[0] == e.cfg.Self:
 		// Having held the role alone is no claim against a sitting holder.
 		e.holder = 0
 		e.begin(now)
-	case e.holder != 0 && !e.inReach(e.holder):
-		e.lose(now)
 	case e.holder == 0 && e.inReach(e.rumour):
 		e.follow(now, e.rumour)
 	case e.holder == 0 && !e.search.running():
@@ -153,26 +153,16 @@ func (e *Election) Receive(now time.Duration, from uint32, m Message) {
 		e.answered(now, from, m.Holder)
 	case Announce:
 		e.claimed(now, from, unseats)
-		e.contradict(from, m.Silent)
 	}
 }
 
 // claimed weighs a member's own word that it holds the role. A claim from out
 // of reach can be dropped: if that member matters, its arrival prompts a search.
+// A lower rival gets no reply, since it will soon ask; two holders that rank
+// each other lower would otherwise trade announcements without end.
 func (e *Election) claimed(now time.Duration, by uint32, unseats bool) {
 	if e.inReach(by) && (e.holder == 0 || unseats || e.outranks(by, e.holder)) {
 		e.follow(now, by)
-	}
-}
-
-// contradict answers a lower rival, and all whom it may have told of our silence.
-func (e *Election) contradict(rival, silent uint32) {
-	switch {
-	case e.holder != e.cfg.Self || !e.inReach(rival):
-	case silent == e.cfg.Self:
-		e.announce()
-	default:
-		e.send(rival, Message{Kind: Announce})
 	}
 }
 
@@ -195,14 +185,10 @@ func (e *Election) lose(now time.Duration) {
 }
 
 func (e *Election) take(now time.Duration) {
-	e.announce()
-	e.follow(now, e.cfg.Self)
-}
-
-func (e *Election) announce() {
 	for _, member := range e.ranked[e.place(e.cfg.Self)+1:] {
 		e.send(member, Message{Kind: Announce, Silent: e.silent})
 	}
+	e.follow(now, e.cfg.Self)
 }
 
 func (e *Election) follow(now time.Duration, holder uint32) {
