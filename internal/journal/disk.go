@@ -15,13 +15,14 @@ type disk interface {
 	MakeDir(dir string) error // with its parents, durably
 	List(dir string) ([]string, error)
 	ReadFile(path string) ([]byte, error)
-	Open(path string, flag int) (file, error) // for writing
+	Open(path string, flag int) (file, error)
 	Rename(from, to string) error
 	Remove(path string) error
 	SyncDir(dir string) error
 }
 
 type file interface {
+	io.ReaderAt
 	io.WriterAt
 	io.Closer
 	Sync() error
@@ -57,7 +58,7 @@ func (osDisk) Rename(from, to string) error         { return os.Rename(from, to)
 func (osDisk) Remove(path string) error             { return os.Remove(path) }
 
 func (osDisk) Open(path string, flag int) (file, error) {
-	f, err := os.OpenFile(path, os.O_WRONLY|flag, 0o600)
+	f, err := os.OpenFile(path, os.O_RDWR|flag, 0o600)
 	if err != nil {
 		return nil, err
 	}

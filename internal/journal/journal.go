@@ -7,6 +7,7 @@
 package journal
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -194,14 +195,20 @@ func (j *Journal) prepare(room int) error {
 }
 
 func (j *Journal) write(record []byte) error {
-	n, err := j.file.WriteAt(record, int64(j.last().end))
-	if err == nil {
-		if err = j.file.Sync(); err == nil {
-			return nil
-		}
+	offset := int64(j.last().end)
+	if _, err := j.file.WriteAt(record, offset); err != nil {
+		// A full copy-on-write disk would refuse the undoing too, so look whether
+		// any is needed. The count from a failed WriteAt cannot be trusted.
+		found := make([]byte, frameSize)
+		_, unread := j.file.ReadAt(found, offset)
+		j.doubt = unread != nil || bytes.Equal(found, record[:frameSize])
+		return errors.Join(err, j.undo())
 	}
-	j.doubt = n > 0
-	return errors.Join(err, j.undo())
+	if err := j.file.Sync(); err != nil {
+		j.doubt = true
+		return errors.Join(err, j.undo())
+	}
+	return nil
 }
 
 // undo makes sure that a failed write will never be read back.
