@@ -1,0 +1,223 @@
+package sqlstate
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/canvassdb/canvass/internal/sqlstate/locks"
+)
+
+// Store is one open database. Apply, Sync, Install and Close are called by one
+// goroutine at a time; everything else is safe from any goroutine at any time,
+// also during Install.
+type Store struct {
+	path string
+	lim  limits
+
+	// swap is held for reading while db is in use, and for writing to replace it.
+	swap sync.RWMutex
+	db   *database
+	// down is why db is nil.
+	down error
+
+	mu    sync.Mutex
+	shown shown
+}
+
+// shown is the committed state that is served from memory.
+type shown struct {
+	header
+	heads map[uint32]uint64
+	locks []locks.Request
+	// digests are those of the newest rounds, ending with Round.
+	digests [][16]byte
+	feed    feed
+	// moved, if not nil, is closed at the next commit.
+	moved chan struct{}
+}
+
+// Open opens or creates the database at path (mode 0600). It costs the same for
+// any size of database. A damaged file gives an error that wraps ErrDamaged,
+// here or from whichever later call meets the damage.
+func Open(path string) (*Store, error) { return open(path, defaultLimits()) }
+
+func open(path string, lim limits) (*Store, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	removeTemps(path)
+	s := &Store{path: path, lim: lim}
+	if err := s.attach(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// attach opens the file, and shows its state. Nobody else may be using s.db.
+func (s *Store) attach() error {
+	if s.db, s.down = openDatabase(s.path, s.lim); s.down != nil {
+		return s.down
+	}
+	m := s.db.machine
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.shown.wake()
+	s.shown = shown{header: m.header, heads: m.heads(), locks: m.locks.List(), digests: [][16]byte{m.Digest}}
+	s.shown.feed.floor = m.Round + min(m.Done, 1)
+	return nil
+}
+
+// detach interrupts all use of the file, and closes it. It returns with s.swap locked.
+func (s *Store) detach() error {
+	if s.db == nil {
+		s.swap.Lock()
+		return nil
+	}
+	s.db.interrupt()
+	s.swap.Lock()
+	db := s.db
+	s.db = nil
+	return db.close()
+}
+
+// Close closes the store and its views, leaving no goroutine.
+func (s *Store) Close() error {
+	err := s.detach()
+	s.down = ErrClosed
+	s.swap.Unlock()
+	return err
+}
+
+// current returns the database to the goroutine that may replace it. If an
+// Install could not open it again, it tries once more.
+func (s *Store) current() (*database, error) {
+	if s.db == nil && !errors.Is(s.down, ErrClosed) {
+		s.swap.Lock()
+		defer s.swap.Unlock()
+		if err := s.attach(); err != nil {
+			return nil, err
+		}
+	}
+	return s.db, s.down
+}
+
+// use calls do with the database. If Install interrupts it, do starts again on the new one.
+func (s *Store) use(ctx context.Context, do func(context.Context, *database) error) error {
+	for {
+		interrupted, err := s.useOnce(ctx, do)
+		if interrupted == nil {
+			return err
+		}
+		<-interrupted.closed
+	}
+}
+
+func (s *Store) useOnce(ctx context.Context, do func(context.Context, *database) error) (interrupted *database, err error) {
+	s.swap.RLock()
+	defer s.swap.RUnlock()
+	db := s.db
+	if db == nil {
+		return nil, s.down
+	}
+	joined, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(db.ctx, cancel)()
+	if err = do(joined, db); err != nil && db.ctx.Err() != nil && ctx.Err() == nil {
+		return db, err
+	}
+	return nil, err
+}
+
+// publish shows the batch that m has just committed.
+func (s *Store) publish(m *machine) {
+	var list []locks.Request
+	if m.locksChanged {
+		list = m.locks.List()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sh := &s.shown
+	sh.header = m.header
+	for lane := range m.savedLanes {
+		sh.heads[lane] = m.lanes[lane].Head
+	}
+	if m.locksChanged {
+		sh.locks = list
+	}
+	sh.digests = append(sh.digests, m.effects.digests...)
+	sh.digests = sh.digests[max(0, len(sh.digests)-s.lim.digests):]
+	sh.feed.add(m.effects.pieces, s.lim.feedBytes)
+	sh.wake()
+}
+
+func (sh *shown) wake() {
+	if sh.moved != nil {
+		close(sh.moved)
+		sh.moved = nil
+	}
+}
+
+// nextCommit returns a channel that the next commit closes.
+func (s *Store) nextCommit() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.shown.moved == nil {
+		s.shown.moved = make(chan struct{})
+	}
+	return s.shown.moved
+}
+
+// Position returns the last applied round. It is cheap.
+func (s *Store) Position() Position {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.shown.position()
+}
+
+// Head returns the last applied sequence number of a lane, which may be in a
+// round that is only partly applied. It is cheap.
+func (s *Store) Head(lane uint32) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.shown.heads[lane]
+}
+
+// Digest returns the digest after a recent round, if it is still kept. None is
+// kept from before the round that Open or Install found.
+func (s *Store) Digest(round uint64) ([]byte, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sh := &s.shown
+	if round > sh.Round || sh.Round-round >= uint64(len(sh.digests)) {
+		return nil, false
+	}
+	digest := sh.digests[len(sh.digests)-1-int(sh.Round-round)]
+	return digest[:], true
+}
+
+// IndexRange returns the first Index from which all records are kept, and the last Index applied.
+func (s *Store) IndexRange() (oldest, newest uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.shown.Oldest, s.shown.Index
+}
+
+// Locks returns the grants by token, then the waiting requests in the order of
+// service. Each one's items are sorted.
+func (s *Store) Locks() []Lock {
+	s.mu.Lock()
+	requests := s.shown.locks
+	s.mu.Unlock()
+	list := make([]Lock, len(requests))
+	for i, r := range requests {
+		list[i] = Lock{
+			Request: ID{r.Lane, r.Seq}, Owner: r.Owner, Items: slices.Clone(r.Items),
+			Priority: r.Priority, TTLMs: r.TTLMs, Token: r.Token, Renewal: r.Renewal,
+		}
+	}
+	return list
+}

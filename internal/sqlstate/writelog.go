@@ -1,0 +1,145 @@
+package sqlstate
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/canvassdb/canvass/internal/guard"
+	"github.com/canvassdb/canvass/internal/sqlstate/overlay"
+)
+
+// writeLog looks after SQLite's write-ahead log: it knows where the last commit
+// ends, for views, and runs checkpoints beside the applier.
+type writeLog struct {
+	path  string // of the database
+	step  int    // frames between checkpoints
+	file  *os.File
+	index overlay.Index
+
+	// writing is held for the length of a batch.
+	writing sync.Mutex
+
+	// committing is held during a commit, and guards the fields after it.
+	committing sync.Mutex
+	frames     int
+	mark       overlay.Mark
+	markErr    error
+	tried      int // frames when the last checkpoint began
+
+	// checkpointing is held for the length of a checkpoint.
+	checkpointing sync.Mutex
+	// pins counts the long read transactions, which no checkpoint should wait for.
+	pins atomic.Int32
+}
+
+// readerPatience is how long a checkpoint holds up the applier for reads to end.
+const readerPatience = 20 * time.Millisecond
+
+func newWriteLog(path string, step int) *writeLog { return &writeLog{path: path, step: step} }
+
+// setup prepares each connection of the writer. The hook takes the place of
+// SQLite's own checkpoints, which would run inside commits.
+func (l *writeLog) setup(c *sqlite3.Conn) error {
+	c.WALHook(func(_ *sqlite3.Conn, _ string, frames int) error {
+		l.note(frames)
+		return nil
+	})
+	return c.Exec(fmt.Sprintf(`PRAGMA journal_size_limit = %d; PRAGMA checkpoint_fullfsync = ON`, 2*l.step*overlay.PageSize))
+}
+
+func (l *writeLog) open(w *guard.Writer) (err error) {
+	for _, suffix := range [...]string{"-wal", "-shm"} {
+		// Some file systems have no modes to set.
+		_ = os.Chmod(l.path+suffix, 0o600)
+	}
+	// Keeping a handle is safe only while the log cannot be removed and made
+	// anew, as it would be if the writer replaced the last open connection.
+	if l.file, err = os.OpenFile(l.path+"-wal", os.O_RDWR, 0); err != nil {
+		return err
+	}
+	frames, _, err := w.Conn().WALCheckpoint("main", sqlite3.CHECKPOINT_NOOP)
+	l.note(frames)
+	return classify(err)
+}
+
+func (l *writeLog) note(frames int) {
+	if frames < l.frames {
+		l.tried = 0
+	}
+	l.frames = frames
+	l.mark, l.markErr = overlay.MarkAt(l.file, frames)
+}
+
+func (l *writeLog) commit(w *guard.Writer) error {
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	return w.Commit()
+}
+
+// checkpointIfDue starts a checkpoint in the background, if the log has grown enough.
+func (l *writeLog) checkpointIfDue() {
+	l.committing.Lock()
+	due := l.frames >= l.tried+l.step
+	l.committing.Unlock()
+	if due && l.checkpointing.TryLock() {
+		go func() {
+			defer l.checkpointing.Unlock()
+			l.checkpoint()
+		}()
+	}
+}
+
+// catchUp checkpoints a log that has grown long. Views that follow each other
+// closely would otherwise keep it from ever starting again.
+func (l *writeLog) catchUp() {
+	long := func() bool {
+		l.committing.Lock()
+		defer l.committing.Unlock()
+		return l.frames >= 2*l.step && l.frames > l.tried && l.pins.Load() == 0
+	}
+	if long() {
+		l.checkpointing.Lock()
+		defer l.checkpointing.Unlock()
+		if long() {
+			l.checkpoint()
+		}
+	}
+}
+
+// checkpoint copies the log to the database while the applier goes on, then
+// stops it for the little that it added meanwhile: the log starts again only
+// when a batch finds all of it copied. A failure loses nothing, and the next
+// checkpoint tries again.
+func (l *writeLog) checkpoint() {
+	l.committing.Lock()
+	l.tried = l.frames
+	l.committing.Unlock()
+	_ = withPlain(l.path, func(c plain) error {
+		if err := c.exec(`PRAGMA checkpoint_fullfsync = ON; PRAGMA schema_version`); err != nil {
+			return err
+		}
+		if _, _, err := c.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE); err != nil || l.pins.Load() > 0 {
+			return err
+		}
+		if err := c.BusyTimeout(readerPatience); err != nil {
+			return err
+		}
+		l.writing.Lock()
+		defer l.writing.Unlock()
+		_, _, err := c.WALCheckpoint("main", sqlite3.CHECKPOINT_RESTART)
+		return err
+	})
+}
+
+func (l *writeLog) close() {
+	l.checkpointing.Lock()
+	defer l.checkpointing.Unlock()
+	if l.file != nil {
+		l.file.Close()
+	}
+}
