@@ -1,0 +1,21 @@
+CREATE TABLE sale(id INTEGER PRIMARY KEY AUTOINCREMENT, item REFERENCES item(code), note, twice AS (id * 2));
+CREATE TABLE item(code TEXT PRIMARY KEY, "it's ""x""" REAL) WITHOUT ROWID;
+CREATE TABLE log(entry TEXT);
+INSERT INTO item VALUES('007', 1.5), ('b', -0.25);
+INSERT INTO sale(item, note) VALUES('007', 'a;' || char(10) || '-- it''s \n'), ('b', x'00ff'), ('b', 9e999), ('b', NULL);
+DELETE FROM sale WHERE id = 4;
+CREATE INDEX sale_item ON sale(item);
+CREATE VIEW notes AS SELECT id, note FROM sale WHERE typeof(note) = 'text';
+CREATE TRIGGER sale_log AFTER INSERT ON sale BEGIN
+  INSERT INTO log VALUES(CASE WHEN new.id > 0 THEN 'sold;' END);
+END;
+CREATE VIRTUAL TABLE manual USING fts5(title, body);
+INSERT INTO manual(rowid, title, body) VALUES(7, 'Tugs', 'towing aircraft');
+INSERT INTO manual(manual, rank) VALUES('automerge', 8);
+CREATE TABLE word_content(id INTEGER PRIMARY KEY, body);
+INSERT INTO word_content VALUES(3, 'gate four');
+CREATE VIRTUAL TABLE word USING fts5(body, content=word_content, content_rowid=id);
+INSERT INTO word(word) VALUES('rebuild');
+CREATE VIRTUAL TABLE stand USING rtree(id, west, east, +name);
+INSERT INTO stand VALUES(5, 1.5, 3, 'north');
+ANALYZE;
