@@ -2,6 +2,8 @@ package mesh
 
 import (
 	"context"
+	"errors"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -84,7 +86,7 @@ func (m *Mesh) redial(ctx context.Context, key Key, k *keeper) {
 		m.mu.Unlock()
 		l, err := m.connect(ctx, key, addrs, patience)
 		if err != nil && retry == firstRetry && ctx.Err() == nil {
-			m.log.Debug("cannot reach a peer", "err", err)
+			m.logFailure(ctx, err)
 		}
 		if l == nil {
 			l = m.awaitLink(ctx, key, time.Until(tried.Add(jitter(retry))))
@@ -101,6 +103,15 @@ func (m *Mesh) redial(ctx context.Context, key Key, k *keeper) {
 		}
 		retry = min(2*retry, quickRetry)
 	}
+}
+
+// logFailure is quiet about an absent peer, which is normal.
+func (m *Mesh) logFailure(ctx context.Context, err error) {
+	level := slog.LevelDebug
+	if errors.Is(err, ErrVersion) {
+		level = slog.LevelWarn
+	}
+	m.log.Log(ctx, level, "cannot reach a peer", "err", err)
 }
 
 // jitter keeps nodes that lost a peer together from dialling it in step.
