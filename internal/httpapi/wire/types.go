@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/canvassdb/canvass"
@@ -189,4 +190,19 @@ func (s Stats) Decode() canvass.Stats {
 
 func duration(seconds float64) time.Duration {
 	return time.Duration(seconds * float64(time.Second)).Round(time.Microsecond)
+}
+
+// ParseLevel reads a level, rqlite's included. It refuses a word that it does not
+// know, where rqlite takes the default: a misspelt one must not give a stale read.
+func ParseLevel(word string) (canvass.Level, error) {
+	switch strings.ToLower(word) {
+	case "", "none", "weak", "auto":
+		return canvass.Local, nil
+	case "tentative":
+		return canvass.Tentative, nil
+	case "linearizable", "strong":
+		return canvass.Linearizable, nil
+	default:
+		return "", Invalid("level must be none, weak, auto, tentative, linearizable or strong")
+	}
 }
