@@ -40,14 +40,10 @@ func readCSV(ctx context.Context, text *textReader, o Options, out *emitter) err
 			return err
 		}
 	}
-	r, head := io.Reader(text), text.head
-	if strings.Count(head, "\r") > 2*strings.Count(head, "\n") && !strings.Contains(head, "\r\n") {
-		r, head = carriageReturns{r}, strings.ReplaceAll(head, "\r", "\n")
-	}
-	if err := s.layOut(head); err != nil {
+	if err := s.layOut(text.head); err != nil {
 		return err
 	}
-	f, err := spool(r, o.TempDir)
+	f, err := spool(text, o.TempDir)
 	if err != nil {
 		return err
 	}

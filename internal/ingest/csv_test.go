@@ -49,6 +49,7 @@ func TestCells(t *testing.T) {
 		want string
 	}{
 		{"a\n+4420\n15", Options{}, "('+4420')('15')"},
+		{"a\n１２．５", Options{}, "(12.5)"},
 		{"a\n1E5\n2", Options{}, "('1E5')('2')"},
 		{"a\n1.5E+3\n0", Options{}, "(1500.0)(0.0)"},
 		{"a\n12345678901234567890\n1", Options{}, "('12345678901234567890')('1')"},
@@ -80,6 +81,14 @@ func TestCells(t *testing.T) {
 	}
 }
 
+func TestNotesTellWhatWasInterpreted(t *testing.T) {
+	summary := newFile(t, "").mustLoad("Sales\nqty,price,day\nn/a,$5,13/1/2024\n2,$6,14/1/2024\n", Options{Table: "t"})
+	same(t, "notes", strings.Join(summary.Notes, "\n"), `The header is on line 2. What is above it, from "Sales", was left out.
+Column "qty" was stored as typed, as text, because of "n/a" on line 3.
+Column "price": the sign $ was taken off the amounts.
+Column "day": dates were stored as YYYY-MM-DD.`)
+}
+
 func TestEmptyCellsFollowTheTable(t *testing.T) {
 	f := newFile(t, "CREATE TABLE t(id INTEGER PRIMARY KEY, name TEXT NOT NULL, qty INT NOT NULL DEFAULT 1, paid BOOL, twice AS (qty * 2))")
 	f.mustLoad("id,name,qty,paid,twice\n,,,TRUE,9\n5,x,3,,\n", Options{Table: "t"})
@@ -108,6 +117,7 @@ func TestAmbiguousAndBrokenCSVIsRefused(t *testing.T) {
 		{"old", "qty\n007", "would not stay as typed"},
 		{"old", "day\n13/01/2024\n01/13/2024", `line 3: "01/13/2024"`},
 		{"old", "day\n2023-02-29", "not a date"},
+		{"old", "day\n1700000000\n45335", `"45335" in column "day" is not a date`},
 		{"old", "qty,\n1,x", "does not name"},
 	} {
 		f.refuses(c[1], Options{Table: c[0]}, c[2])

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/canvassdb/canvass/internal/pb"
 )
 
@@ -106,11 +108,15 @@ func newField(c Column, o Options) *field {
 // observe takes account of a cell that is not blank.
 func (f *field) observe(cell string, line uint64) {
 	f.filled = true
+	cell = strings.TrimSpace(cell)
 	if len(f.readings) == 0 {
+		// Numbers just below a misfit show that the user may not expect text.
+		if f.want == wantAny && !f.quantity && line < f.misfit.line+sampleRows {
+			_, f.quantity = parseNumber(cell, '.')
+		}
 		return
 	}
-	cell = strings.TrimSpace(cell)
-	if len(cell) < 16 && allDigits(cell) && cell[0] != '0' && isNumeric(f.readings[len(f.readings)-1]) {
+	if f.want != wantDate && len(cell) < 16 && allDigits(cell) && cell[0] != '0' && isNumeric(f.readings[len(f.readings)-1]) {
 		f.quantity = true
 		return // The commonest cell fits either decimal mark.
 	}
@@ -135,6 +141,9 @@ func (f *field) observe(cell string, line uint64) {
 
 // read gives a cell's value under one reading, or nil if it does not fit.
 func (f *field) read(cell, reading string) *pb.Value {
+	if strings.IndexByte(cell, "０"[0]) >= 0 {
+		cell = width.Fold.String(cell)
+	}
 	if !isNumeric(reading) {
 		d, ok := parseDate(cell)
 		if !ok {
@@ -169,6 +178,10 @@ func (f *field) readNumber(cell, reading string) *pb.Value {
 	v, exact := n.value()
 	zeros := n.code && n.whole && n.plain[0] == '0'
 	if v == nil || zeros || f.want == wantAny && (n.code || !exact) {
+		return nil
+	}
+	// In a date column, five digits are a spreadsheet's count of days, which SQLite would misread.
+	if days, _, _ := strings.Cut(n.plain, "."); f.want == wantDate && len(days) == 5 {
 		return nil
 	}
 	if n.currency != 0 {

@@ -172,16 +172,3 @@ func commonest(numbers []int) (number, count int) {
 	}
 	return number, count
 }
-
-// carriageReturns reads a file whose lines end in CR alone, as Excel's "Macintosh" CSV does.
-type carriageReturns struct{ io.Reader }
-
-func (c carriageReturns) Read(p []byte) (int, error) {
-	n, err := c.Reader.Read(p)
-	for i, b := range p[:n] {
-		if b == '\r' {
-			p[i] = '\n'
-		}
-	}
-	return n, err
-}

@@ -67,9 +67,9 @@ func (f *field) report(out *emitter) error {
 	case f.want == wantNumber && allDigits(bad.text):
 		return refuse("line %d: column %.40q holds numbers, so %.40q would not stay as typed: make the column TEXT, or correct the cell", bad.line, f.Name, bad.text)
 	case f.want == wantNumber || f.want == wantBool:
-		return refuse("line %d: %.40q in column %.40q is not a number written like those above it: correct it, or pass it as --null if it means no value", bad.line, bad.text, f.Name)
+		return refuse("line %d: %.40q in column %.40q is not a number, or is written unlike those above it: correct it, or pass it as --null if it means no value", bad.line, bad.text, f.Name)
 	case f.want == wantDate:
-		return refuse("line %d: %.40q in column %.40q is not a date written like those above it: correct it, or pass --date-order keep to store dates as typed", bad.line, bad.text, f.Name)
+		return refuse("line %d: %.40q in column %.40q is not a date, or is written unlike those above it: correct it, or pass --date-order keep to store dates as typed", bad.line, bad.text, f.Name)
 	case f.respelt || f.quantity && !allDigits(bad.text):
 		out.note("Column %.40q was stored as typed, as text, because of %.40q on line %d.", f.Name, bad.text, bad.line)
 	}

@@ -50,6 +50,7 @@ func TestEveryFormOfTheShopLoads(t *testing.T) {
 		"script":   fixture(t, "shop.sql"),
 		"sqlite3":  fixture(t, "sqlite3.dump.sql"),
 		"windows":  bom + strings.ReplaceAll(fixture(t, "sqlite3.dump.sql"), "\n", "\r\n"),
+		"mac":      strings.ReplaceAll("-- note\n"+fixture(t, "sqlite3.dump.sql"), "\n", "\r"),
 		"vacuumed": fixture(t, "vacuumed.dump.sql"),
 		"python":   fixture(t, "python.dump.sql"),
 		"crlf":     strings.ReplaceAll(fixture(t, "python.dump.sql"), "\n", "\r\n"),

@@ -29,8 +29,25 @@ func newTextReader(r io.Reader, encoding string) (*textReader, error) {
 		decoder = named.NewDecoder()
 	}
 	b := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(decoder)), headSize)
-	head, err := peek(b, headSize)
-	return &textReader{b, string(head)}, err
+	start, err := peek(b, headSize)
+	head := string(start)
+	if strings.Count(head, "\r") > 2*strings.Count(head, "\n") && !strings.Contains(head, "\r\n") {
+		return &textReader{carriageReturns{b}, strings.ReplaceAll(head, "\r", "\n")}, err
+	}
+	return &textReader{b, head}, err
+}
+
+// carriageReturns reads a file whose lines end in CR alone, as Excel's "Macintosh" CSV does.
+type carriageReturns struct{ io.Reader }
+
+func (c carriageReturns) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	for i, b := range p[:n] {
+		if b == '\r' {
+			p[i] = '\n'
+		}
+	}
+	return n, err
 }
 
 // checkText refuses s, which starts on the given line, unless it is UTF-8 text.
