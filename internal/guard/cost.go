@@ -37,9 +37,8 @@ type meter struct {
 	patience  uint64
 	impatient bool // ticks led to an interrupt
 
-	mainPager    int32
-	sortFiles    map[int32]bool
-	largestAlloc int32
+	mainPager int32
+	sortFiles map[int32]bool
 }
 
 // afford charges for work that is about to be done, and reports whether it may
@@ -147,16 +146,6 @@ func (c *conn) meterFunctions() {
 		return func(ctx int32) {
 			inner(ctx)
 			c.charge(c.sizeOf(c.resultOf(ctx)) / bytesPerStep)
-		}
-	})
-	// Given a huge width, printf fills the largest string and then returns NULL.
-	wrap(&c.engine, "printfFunc", func(inner sqlFunc) sqlFunc {
-		return func(ctx, argc, argv int32) {
-			c.largestAlloc = 0
-			inner(ctx, argc, argv)
-			if c.largestAlloc > MaxValue/8 && c.typeOf(c.resultOf(ctx)) == sqlite3.NULL {
-				c.charge(MaxValue / bytesPerStep)
-			}
 		}
 	})
 }

@@ -16,9 +16,11 @@ import (
 // outcomes, are known for.
 const sqliteVersion = 3_054_001
 
-// changesOffset is where a connection keeps the value of changes(), which
-// SQLite has no call to set.
-const changesOffset = 104
+// Two fields of a connection that SQLite has no call to reset. attach checks them.
+const (
+	changesOffset   = 104
+	interruptOffset = 312
+)
 
 // engine is the inside of one connection's SQLite, as a loaded extension sees
 // it. This SQLite is WebAssembly translated to Go. Each connection has its own
@@ -59,7 +61,10 @@ func (e *engine) attach(db *sqlite3.Conn) error {
 		return fmt.Errorf("built with SQLite %d, but replicas agree only on %d: build with the go-sqlite3 version in Canvass's go.mod", v, sqliteVersion)
 	}
 	const probe = 0x0123456789
-	if e.setChanges(probe); db.Changes() != probe {
+	e.setChanges(probe)
+	e.interrupt()
+	e.clearInterrupt()
+	if db.Changes() != probe || e.Xsqlite3_is_interrupted(e.db) != 0 {
 		return errors.New("this build of SQLite has an unknown layout")
 	}
 	e.setChanges(0)
@@ -144,6 +149,10 @@ func (e *engine) message() string { return string(e.stringAt(e.Xsqlite3_errmsg(e
 
 // interrupt stops the running statement at its next jump.
 func (e *engine) interrupt() { e.Xsqlite3_interrupt(e.db) }
+
+// clearInterrupt does what SQLite does by itself only when no statement is
+// active, and an R*Tree keeps one active between writes.
+func (e *engine) clearInterrupt() { clear(e.Buf[e.db+interruptOffset:][:4]) }
 
 // unwound reports whether every call into SQLite has returned.
 func (e *engine) unwound() bool { return *e.X__stack_pointer() == e.stack }

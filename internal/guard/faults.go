@@ -80,18 +80,17 @@ type openFunc = func(vfs, name, file, flags, outFlags int32) int32
 // watchHeap abandons the connection at the first failed allocation, so that no
 // outcome depends on how SQLite copes with one.
 func (c *conn) watchHeap() {
-	check := func(ptr, size int32) int32 {
+	check := func(ptr int32) int32 {
 		if ptr == 0 {
 			panic(errHeap)
 		}
-		c.largestAlloc = max(c.largestAlloc, size)
 		return ptr
 	}
 	wrap(&c.engine, "sqlite3MemMalloc", func(inner func(int32) int32) func(int32) int32 {
-		return func(size int32) int32 { return check(inner(size), size) }
+		return func(size int32) int32 { return check(inner(size)) }
 	})
 	wrap(&c.engine, "sqlite3MemRealloc", func(inner func(_, _ int32) int32) func(_, _ int32) int32 {
-		return func(ptr, size int32) int32 { return check(inner(ptr, size), size) }
+		return func(ptr, size int32) int32 { return check(inner(ptr, size)) }
 	})
 }
 
@@ -155,6 +154,7 @@ func isLocal(err error) bool {
 // The budget outranks every other rejection, because one replica may be
 // interrupted where another runs on and meets something else.
 func (c *conn) judge(err error) error {
+	c.clearInterrupt()
 	switch {
 	case c.fault != nil, err != nil && isLocal(err):
 		return c.local(err)
