@@ -38,6 +38,7 @@ func (s *Store) Apply(ctx context.Context, rounds []Round) (Applied, error) {
 	a.Position, a.FirstIndex = m.position(), p.firstIndex
 	a.Outcomes = p.outcomes[:m.Index-m.Done+1-p.firstIndex]
 	if err != nil {
+		db.doubted = true
 		return a, fmt.Errorf("cannot apply round %d to %s: %w", m.Round+1, s.path, err)
 	}
 	return a, refusal

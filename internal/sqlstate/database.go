@@ -18,6 +18,8 @@ type database struct {
 	readers *pool
 	// file is for views, which read pages without SQLite.
 	file *os.File
+	// doubted is set by a fault, which may have struck after a commit took effect.
+	doubted bool
 
 	// ctx ends when the database is about to close, and closed when it has.
 	ctx       context.Context
@@ -74,7 +76,10 @@ func (db *database) close() (err error) {
 	db.readers.close()
 	db.log.close()
 	if db.machine != nil {
-		err = db.machine.w.Close()
+		if c := db.machine.w.Conn(); c != nil {
+			err = keepLog(c, false)
+		}
+		err = errors.Join(err, db.machine.w.Close())
 	}
 	if db.file != nil {
 		err = errors.Join(err, db.file.Close())

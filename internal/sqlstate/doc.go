@@ -13,6 +13,6 @@
 // on how the rounds were batched.
 //
 // A commit falls between two rounds, except around a transaction that must run
-// alone, or in a run of transactions that each roll the batch back. Reads and
-// views may then see the first whole transactions of a round. Snapshots never do.
+// alone or that rolls the batch back. Reads and views may then see the first
+// whole transactions of a round. Snapshots never do.
 package sqlstate

@@ -48,13 +48,8 @@ type pass struct {
 	losses int
 }
 
-const (
-	// freeLosses is how often a batch is run again whole. After that it ends
-	// with the entry that lost it, or many such entries would take quadratic time.
-	freeLosses = 3
-	// maxLosses is far more than guard needs to get past an entry.
-	maxLosses = 100
-)
+// maxLosses is far more than guard needs to get past an entry.
+const maxLosses = 100
 
 var errRefused = errors.New("the trial was rejected")
 
@@ -81,9 +76,8 @@ func (p *pass) advance(ctx context.Context) error {
 	if p.losses++; !errors.Is(err, guard.ErrBatchLost) || p.losses > maxLosses {
 		return err
 	}
-	if p.losses > freeLosses {
-		p.stopAt = loser
-	}
+	// If the batch ran on past the loser, many losers would take quadratic time.
+	p.stopAt = loser
 	return nil
 }
 

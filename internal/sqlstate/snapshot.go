@@ -148,7 +148,8 @@ func strip(ctx context.Context, from, to string) (err error) {
 			return err
 		}
 	}
-	w.Conn().Limit(sqlite3.LIMIT_ATTACHED, 1)
-	w.Conn().SetInterrupt(ctx)
+	if c := w.Conn(); c != nil {
+		c.SetInterrupt(ctx)
+	}
 	return w.Own(`VACUUM INTO ?`, nil, to)
 }

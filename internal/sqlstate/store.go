@@ -3,6 +3,7 @@ package sqlstate
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -92,11 +93,19 @@ func (s *Store) Close() error {
 	return err
 }
 
-// current returns the database to the goroutine that may replace it. If an
-// Install could not open it again, it tries once more.
+// current returns the database to the goroutine that may replace it. It opens
+// the file again if an Install could not, or if a fault left it ahead of memory.
 func (s *Store) current() (*database, error) {
-	if s.db == nil && !errors.Is(s.down, ErrClosed) {
-		s.swap.Lock()
+	if db := s.db; db != nil && db.doubted {
+		h, err := loadHeader(db.machine.w)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", s.path, err)
+		}
+		db.doubted = h != db.machine.header
+	}
+	if s.db == nil && !errors.Is(s.down, ErrClosed) || s.db != nil && s.db.doubted {
+		// Whatever kept it from closing cleanly will show again if it matters.
+		_ = s.detach()
 		defer s.swap.Unlock()
 		if err := s.attach(); err != nil {
 			return nil, err

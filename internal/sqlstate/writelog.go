@@ -1,6 +1,7 @@
 package sqlstate
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -29,7 +30,8 @@ type writeLog struct {
 	frames     int
 	mark       overlay.Mark
 	markErr    error
-	tried      int // frames when the last checkpoint began
+	tried      int // frames at the last checkpoint
+	caught     int // frames at the last one that had no pin in its way
 
 	// checkpointing is held for the length of a checkpoint.
 	checkpointing sync.Mutex
@@ -49,7 +51,17 @@ func (l *writeLog) setup(c *sqlite3.Conn) error {
 		l.note(frames)
 		return nil
 	})
+	if err := keepLog(c, true); err != nil {
+		return err
+	}
 	return c.Exec(fmt.Sprintf(`PRAGMA journal_size_limit = %d; PRAGMA checkpoint_fullfsync = ON`, 2*l.step*overlay.PageSize))
+}
+
+// keepLog says whether c leaves the log's file in place if it is the last to
+// close. Guard replaces connections at will, and l.file must stay that file.
+func keepLog(c *sqlite3.Conn, keep bool) error {
+	_, err := c.FileControl("main", sqlite3.FCNTL_PERSIST_WAL, keep)
+	return err
 }
 
 func (l *writeLog) open(w *guard.Writer) (err error) {
@@ -57,22 +69,24 @@ func (l *writeLog) open(w *guard.Writer) (err error) {
 		// Some file systems have no modes to set.
 		_ = os.Chmod(l.path+suffix, 0o600)
 	}
-	// Keeping a handle is safe only while the log cannot be removed and made
-	// anew, as it would be if the writer replaced the last open connection.
 	if l.file, err = os.OpenFile(l.path+"-wal", os.O_RDWR, 0); err != nil {
 		return err
 	}
-	frames, _, err := w.Conn().WALCheckpoint("main", sqlite3.CHECKPOINT_NOOP)
-	l.note(frames)
-	return classify(err)
+	var busy, frames int64
+	_, err = scan(w, `PRAGMA wal_checkpoint(NOOP)`, nil, &busy, &frames)
+	if err == nil && frames < 0 {
+		err = errors.New("another program is using it")
+	}
+	l.note(int(frames))
+	return err
 }
 
 func (l *writeLog) note(frames int) {
-	if frames < l.frames {
-		l.tried = 0
-	}
+	last := l.mark
 	l.frames = frames
-	l.mark, l.markErr = overlay.MarkAt(l.file, frames)
+	if l.mark, l.markErr = overlay.MarkAt(l.file, frames); !l.mark.Follows(last) {
+		l.tried, l.caught = 0, 0
+	}
 }
 
 func (l *writeLog) commit(w *guard.Writer) error {
@@ -100,7 +114,7 @@ func (l *writeLog) catchUp() {
 	long := func() bool {
 		l.committing.Lock()
 		defer l.committing.Unlock()
-		return l.frames >= 2*l.step && l.frames > l.tried && l.pins.Load() == 0
+		return l.frames >= l.caught+2*l.step && l.pins.Load() == 0
 	}
 	if long() {
 		l.checkpointing.Lock()
@@ -117,9 +131,14 @@ func (l *writeLog) catchUp() {
 // checkpoint tries again.
 func (l *writeLog) checkpoint() {
 	l.committing.Lock()
-	l.tried = l.frames
+	if l.tried = l.frames; l.pins.Load() == 0 {
+		l.caught = l.frames
+	}
 	l.committing.Unlock()
 	_ = withPlain(l.path, func(c plain) error {
+		if err := keepLog(c.Conn, true); err != nil {
+			return err
+		}
 		if err := c.exec(`PRAGMA checkpoint_fullfsync = ON; PRAGMA schema_version`); err != nil {
 			return err
 		}

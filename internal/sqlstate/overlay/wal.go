@@ -34,6 +34,9 @@ func MarkAt(wal io.ReaderAt, frames int) (Mark, error) {
 	return m, err
 }
 
+// Follows reports whether the log has not started again since an earlier mark.
+func (m Mark) Follows(earlier Mark) bool { return m.salt == earlier.salt }
+
 // stands reports whether the marked frames are still in wal. SQLite rewrites
 // the header before any frame, so whatever was read before a true answer is whole.
 func (m Mark) stands(wal io.ReaderAt) (bool, error) {
