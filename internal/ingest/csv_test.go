@@ -162,9 +162,10 @@ func FuzzCSV(f *testing.F) {
 		_, _ = Read(t.Context(), strings.NewReader(text), Options{Table: "t", TempDir: dir}, func(s *pb.Statement, _ uint64) error {
 			l, parameters := lexer{text: s.Sql}, 0
 			for tok := l.next(); tok != ""; tok = l.next() {
-				if tok == ";" {
+				switch tok {
+				case ";":
 					t.Errorf("a cell became SQL: %s", s.Sql)
-				} else if tok == "?" {
+				case "?":
 					parameters++
 				}
 			}

@@ -24,7 +24,7 @@ type date struct {
 	short bool
 	// sortable means that every part has two digits, so the year could be first.
 	sortable bool
-	clock string
+	clock    string
 }
 
 func parseDate(s string) (d date, ok bool) {

@@ -33,7 +33,7 @@ func wantOf(declared string) want {
 		return wantDate
 	case has("BOOL"):
 		return wantBool
-	case has("INT", "REAL", "FLOA", "DOUB", "NUM", "DEC", "MONEY"):
+	case has("INT", "REAL", "FLOA", "DOUBLE", "NUM", "DEC", "MONEY"):
 		return wantNumber
 	case has("BLOB"):
 		return wantBlob
