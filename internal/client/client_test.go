@@ -5,11 +5,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io"
 	"iter"
 	"math"
 	"reflect"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/canvassdb/canvass"
@@ -184,6 +186,10 @@ func TestFiles(t *testing.T) {
 	if imported.Table != "stock" || imported.Rows != 2 || imported.Txn.State != canvass.Committed {
 		t.Errorf("imported %+v", imported)
 	}
+	broken := errors.New("bad sector")
+	_, err = c.Import(ctx, io.MultiReader(strings.NewReader("DELETE FROM stock;\n"), iotest.ErrReader(broken)), canvass.ImportOptions{})
+	is(t, err, broken)
+
 	var file bytes.Buffer
 	check(t, c.Backup(ctx, &file))
 	_, err = c.Create(ctx, "copy")

@@ -1,11 +1,15 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/canvassdb/canvass"
 	"github.com/canvassdb/canvass/internal/httpapi/wire"
@@ -21,9 +25,10 @@ func (c *Client) Import(ctx context.Context, r io.Reader, o canvass.ImportOption
 		q.Set("no_header", "")
 	}
 	var a wire.Answer
-	req := call{method: http.MethodPost, path: "/db/load", query: q, body: io.NopCloser(r), stores: true}
-	if err := c.timed(ctx, req, "timeout", maxWait, &a); err != nil {
-		return nil, err
+	file := &upload{r: r}
+	err := c.timed(ctx, call{method: http.MethodPost, path: "/db/load", query: q, body: file, stores: true}, "timeout", maxWait, &a)
+	if err != nil {
+		return nil, file.explain(ctx, c, err)
 	}
 	t, err := c.settle(ctx, &a)
 	if a.Import == nil {
@@ -31,4 +36,33 @@ func (c *Client) Import(ctx context.Context, r io.Reader, o canvass.ImportOption
 	}
 	i := a.Import
 	return &canvass.Imported{Format: i.Format, Table: i.Table, Statements: i.Statements, Rows: i.Rows, Notes: i.Notes, Txn: t}, err
+}
+
+// upload notes how reading a file ended. A node imports nothing of a file whose end it has not seen.
+type upload struct {
+	r   io.Reader
+	end atomic.Pointer[error]
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	if end := u.end.Load(); end != nil {
+		return 0, *end
+	}
+	n, err := u.r.Read(p)
+	if err != nil && !u.end.CompareAndSwap(nil, new(err)) {
+		return 0, *u.end.Load()
+	}
+	return n, err
+}
+
+// explain settles an unknown outcome if the file was not sent whole, and sees to it that it never will be.
+func (u *upload) explain(ctx context.Context, c *Client, err error) error {
+	if !errors.Is(err, ErrUnknownOutcome) {
+		return err
+	}
+	u.end.CompareAndSwap(nil, new(cmp.Or(ctx.Err(), fmt.Errorf("lost the connection to %s", c.base))))
+	if end := *u.end.Load(); end != io.EOF {
+		return fmt.Errorf("nothing was imported: %w", end)
+	}
+	return err
 }

@@ -22,6 +22,9 @@ type params struct {
 }
 
 func (p *params) find(name string) (escaped string, ok bool) {
+	if !strings.Contains(p.raw, name) {
+		return "", false
+	}
 	for rest := p.raw; rest != ""; {
 		var pair string
 		pair, rest, _ = strings.Cut(rest, "&")
