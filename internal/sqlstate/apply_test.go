@@ -229,7 +229,7 @@ func TestWriteAheadLogStaysShort(t *testing.T) {
 			r.commit(1, sql(increment))
 			// Wait for the checkpoint, which a loaded machine may be slow to run.
 			r.db.log.checkpointing.Lock()
-			longest = max(longest, r.db.log.frames)
+			longest = max(longest, r.db.log.length())
 			r.db.log.checkpointing.Unlock()
 			if v != nil {
 				v.Close()

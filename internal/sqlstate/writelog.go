@@ -39,8 +39,13 @@ type writeLog struct {
 	pins atomic.Int32
 }
 
-// readerPatience is how long a checkpoint holds up the applier for reads to end.
-const readerPatience = 20 * time.Millisecond
+const (
+	// A checkpoint chases the applier for up to passivePasses, until it is within fewFrames.
+	passivePasses = 3
+	fewFrames     = 128
+	// readerPatience is how long it then holds up the applier for reads to end.
+	readerPatience = 20 * time.Millisecond
+)
 
 func newWriteLog(path string, step int) *writeLog { return &writeLog{path: path, step: step} }
 
@@ -95,6 +100,12 @@ func (l *writeLog) commit(w *guard.Writer) error {
 	return w.Commit()
 }
 
+func (l *writeLog) length() int {
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	return l.frames
+}
+
 // checkpointIfDue starts a checkpoint in the background, if the log has grown enough.
 func (l *writeLog) checkpointIfDue() {
 	l.committing.Lock()
@@ -142,8 +153,14 @@ func (l *writeLog) checkpoint() {
 		if err := c.exec(`PRAGMA checkpoint_fullfsync = ON; PRAGMA schema_version`); err != nil {
 			return err
 		}
-		if _, _, err := c.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE); err != nil || l.pins.Load() > 0 {
-			return err
+		for range passivePasses {
+			_, copied, err := c.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE)
+			if err != nil || l.pins.Load() > 0 {
+				return err
+			}
+			if l.length()-copied < fewFrames {
+				break
+			}
 		}
 		if err := c.BusyTimeout(readerPatience); err != nil {
 			return err
