@@ -134,7 +134,15 @@ func TestReplicasAgreeHoweverTheyGetThere(t *testing.T) {
 			t.Fatalf("seed %d leaves some rule untried: %+v", seed, h)
 		}
 
-		r := newReplica(t, smallLimits())
+		starts, index := map[uint64]bool{}, uint64(1)
+		for _, round := range log.rounds {
+			starts[index] = true
+			index += uint64(len(round.Entries))
+		}
+
+		lim := smallLimits()
+		lim.chunk, lim.batch = 200, 10
+		r := newReplica(t, lim)
 		var outcomes []*pb.Outcome
 		for rest := log.rounds; len(rest) > 0; {
 			n := min(len(rest), 1+log.IntN(4))
@@ -146,12 +154,15 @@ func TestReplicasAgreeHoweverTheyGetThere(t *testing.T) {
 			if digest, _ := whole.Digest(a.Round); !bytes.Equal(digest, a.Digest) || a.FirstIndex != uint64(len(outcomes)+1) {
 				t.Fatalf("seed %d: round %d differs", seed, a.Round)
 			}
+			if oldest, _ := r.IndexRange(); !starts[oldest] {
+				t.Fatalf("seed %d: the history starts at %d, within a round", seed, oldest)
+			}
 			outcomes, rest = append(outcomes, a.Outcomes...), rest[n:]
 			switch log.IntN(25) {
 			case 0, 1:
 				r.restart()
 			case 2:
-				joiner := newReplica(t, smallLimits())
+				joiner := newReplica(t, lim)
 				_, err := joiner.Install(r.snapshot())
 				check(t, err)
 				r = joiner

@@ -8,9 +8,6 @@ import (
 	"github.com/canvassdb/canvass/internal/pb"
 )
 
-// chunkSize is the size at which a chunk takes no more records.
-const chunkSize = 32 << 10
-
 // Flags of a chunk.
 const (
 	chunkEndsRound = 1 << iota
@@ -35,7 +32,7 @@ func (c *chunk) reset() {
 
 // reuse empties a buffer, and lets go of one that a rare large job made large.
 func reuse(b []byte) []byte {
-	if cap(b) > 4*chunkSize {
+	if cap(b) > 128<<10 {
 		return nil
 	}
 	return b[:0]
@@ -63,7 +60,7 @@ func (c *chunk) add(p *packed, weight uint64) {
 
 // record extends the digest and the history with the entry at m.Index.
 func (m *machine) record(t *txn, out *pb.Outcome) error {
-	if len(m.chunk.data) >= chunkSize {
+	if len(m.chunk.data) >= m.lim.chunk {
 		if err := m.flush(t.round, 0); err != nil {
 			return err
 		}

@@ -25,6 +25,7 @@ type limits struct {
 
 	// These are each node's own affair.
 	batch      uint64 // transactions after which the next end of a round commits
+	chunk      int    // bytes at which a chunk takes no more records
 	feedBytes  int
 	digests    int
 	walFrames  int // between checkpoints
@@ -47,6 +48,7 @@ func defaultLimits() limits {
 		importIdle:   1_000_000,
 
 		batch:      8192,
+		chunk:      32 << 10,
 		feedBytes:  8 << 20,
 		digests:    4096,
 		walFrames:  4096,

@@ -15,7 +15,7 @@ func TestFileBehavesLikeACopyOfItsBase(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	dice := rand.New(source)
 	base := make([]byte, 10*PageSize)
-	source.Read(base)
+	_, _ = source.Read(base)
 	model, before, dir := slices.Clone(base), slices.Clone(base), t.TempDir()
 	v := New(Options{Base: bytes.NewReader(base), Size: int64(len(base)), MemoryPages: 3, Spill: func() (*os.File, error) {
 		return os.CreateTemp(dir, "")
@@ -29,7 +29,7 @@ func TestFileBehavesLikeACopyOfItsBase(t *testing.T) {
 				t.Fatal(err)
 			}
 		case 1, 2, 3, 4, 5, 6:
-			source.Read(p)
+			_, _ = source.Read(p)
 			model = append(model, p[copy(model[off:], p):]...)
 			if _, err := v.database.WriteAt(p, int64(off)); err != nil {
 				t.Fatal(err)
