@@ -179,9 +179,12 @@ func (r *Replica) earlyBallots(round uint64) *earlyBallots {
 		e.ballots = map[uint64]*earlyBallots{}
 	}
 	if e.ballots[round] == nil {
-		// News of a later round means that the earliest one here is decided.
-		if len(e.ballots) >= maxEarlyRounds {
-			delete(e.ballots, slices.Min(slices.Collect(maps.Keys(e.ballots))))
+		// A peer sends its marks once, so the round that each is in must be kept.
+		// For any other, a decision is on its way.
+		if len(e.ballots) >= maxEarlyRounds+len(r.peers) {
+			maps.DeleteFunc(e.ballots, func(kept uint64, _ *earlyBallots) bool {
+				return kept != r.open.number && !slices.ContainsFunc(r.peers, func(p *peer) bool { return p.news.round == kept })
+			})
 		}
 		e.ballots[round] = &earlyBallots{}
 	}

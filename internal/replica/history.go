@@ -123,6 +123,10 @@ func (r *Replica) BaseAt(round uint64) (*pb.Base, error) {
 	}
 	base := r.history.markAt(round).encode()
 	base.Sightings = r.allSightings()
+	// This member's later rounds may not be on its disk yet.
+	if i := slices.Index(base.Sightings.Members, r.cfg.Self); i >= 0 {
+		base.Sightings.Rounds[i] = round
+	}
 	return base, nil
 }
 
@@ -130,6 +134,9 @@ func (r *Replica) BaseAt(round uint64) (*pb.Base, error) {
 // of a round after Decided, or 0. That is so when the rounds that it lacks are
 // pruned everywhere, or when it holds the losing side of a fork.
 func (r *Replica) SnapshotSource() uint32 {
+	if r.halt != nil {
+		return 0
+	}
 	forked := false
 	if d, ok := r.early.decisions[r.open.number]; ok {
 		forked = slices.ContainsFunc(d.agent.cut, func(p lane.Place) bool {

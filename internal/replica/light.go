@@ -66,11 +66,27 @@ func (r *Replica) route(c *pb.Call) {
 	}
 }
 
+// onDuty reports whether this member is the light server, and free to act.
+func (r *Replica) onDuty() bool {
+	return r.LightServer() == r.cfg.Self && r.Majority() && r.log.Committed(r.cfg.Self) >= r.duty.act
+}
+
+// remindDuty asks for another Flush if the rounds of this one have left the voters to be reviewed.
+func (r *Replica) remindDuty() {
+	if !r.onDuty() {
+		return
+	}
+	if r.duty.reach != r.reach.version {
+		r.duty.reviewAt = r.now.Mono
+	}
+	r.wake = min(r.wake, max(r.duty.reviewAt, r.now.Mono))
+}
+
 // keepVoters is the light server's work on the roster. Its act is an ordinary
 // transaction that names the version it expects, so a stale one is rejected.
 func (r *Replica) keepVoters() {
 	d := &r.duty
-	if r.LightServer() != r.cfg.Self || !r.Majority() || r.log.Committed(r.cfg.Self) < d.act {
+	if !r.onDuty() {
 		return
 	}
 	if d.reach != r.reach.version {
@@ -86,7 +102,10 @@ func (r *Replica) keepVoters() {
 			return roster.Ready
 		case r.InReach(member):
 			behind = true
-		case s.time > 0 && r.now.Wall/1000-s.time >= int64(lostAfter/time.Second):
+		case s.time == 0:
+			// The day of a member that nobody has a sighting of starts now.
+			r.sightings.of.at(member).time = r.now.Wall / 1000
+		case r.now.Wall/1000-s.time >= int64(lostAfter/time.Second):
 			return roster.Lost
 		}
 		return roster.Away

@@ -54,6 +54,9 @@ type session struct {
 	// confirmed something or began to owe that.
 	heardAt, waitingSince time.Duration
 	probeAt, askAt        time.Duration
+	// lastHello is the number of the last hello sent, and asks counts those that went unanswered.
+	lastHello uint64
+	asks      int
 	// flight is the unconfirmed messages with transactions.
 	flight      []flown
 	flightBytes int
@@ -97,7 +100,7 @@ func (r *Replica) peer(member uint32) *peer {
 // LinkUp opens a link to a member whose identity the driver has checked.
 func (r *Replica) LinkUp(member uint32) {
 	r.LinkDown(member)
-	if r.halt != nil || member == r.cfg.Self || member == 0 || member > lane.MaxLane {
+	if r.silenced() || member == r.cfg.Self || member == 0 || member > lane.MaxLane {
 		return
 	}
 	start := uint64(r.cfg.Rand.Uint32()|1) << 32
@@ -144,14 +147,16 @@ func (r *Replica) sequence(p *peer, m *pb.Sync) bool {
 		return false
 	case m.Hello:
 		// A new session on an old link means that the peer has started afresh.
-		p.oweHello = p.oweHello || m.Ask || p.greeted && !same
+		// An ask that crossed a hello is answered already.
+		crossed := m.Heard>>32 == p.lastHello>>32 && m.Heard < p.lastHello
+		p.oweHello = p.oweHello || m.Ask && !crossed || p.greeted && !same
 		if !same {
 			r.countMeeting()
 		}
 		if !p.greeted {
 			r.reach.stale, r.reach.relinked = true, true
 		}
-		p.greeted, p.lost, p.urgent = true, false, true
+		p.greeted, p.lost, p.urgent, p.asks = true, false, true, 0
 	case !same:
 		p.lost = true
 		return false
@@ -191,7 +196,7 @@ func (r *Replica) checkLinks() {
 // settled reports whether this node has taken in what the peer held when they met.
 func (r *Replica) settled(p *peer) bool {
 	if len(p.intake) > 0 {
-		if len(r.moved.list) > 0 {
+		if slices.ContainsFunc(p.intake, func(at lane.Place) bool { return r.moved.has(at.Lane) }) {
 			p.intakeAt = r.now.Mono
 		}
 		p.intake = slices.DeleteFunc(p.intake, func(at lane.Place) bool { return at.Seq <= r.log.Head(at.Lane).Seq })

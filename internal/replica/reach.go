@@ -7,6 +7,8 @@ import (
 	"github.com/canvassdb/canvass/internal/pb"
 )
 
+const advertStepBits = 16
+
 // reach is who can be reached now, directly or through others. Each member
 // floods an advert of its links when they change, and everyone searches the result.
 type reach struct {
@@ -94,8 +96,10 @@ func (r *Replica) updateReach() {
 	}
 	if h.relinked {
 		own := h.adverts.at(r.cfg.Self)
-		// Starting from the clock usually outbids the adverts of an earlier run.
-		a := &pb.Advert{Member: r.cfg.Self, Version: max((*own).GetVersion()+1, uint64(max(r.now.Wall, 0))), Addrs: h.addrs}
+		// Starting from the clock usually outbids the adverts of an earlier run, and
+		// the random step keeps it from tying with one, which nobody would notice.
+		version := max((*own).GetVersion()+1, uint64(max(r.now.Wall, 0))<<advertStepBits) + r.cfg.Rand.Uint64N(1<<advertStepBits)
+		a := &pb.Advert{Member: r.cfg.Self, Version: version, Addrs: h.addrs}
 		for _, p := range r.peers {
 			if p.live() {
 				a.Links = append(a.Links, p.number)

@@ -9,6 +9,9 @@ import (
 	"github.com/canvassdb/canvass/internal/pb"
 )
 
+// maxBallot is far beyond any round, since the wait grows with each ballot.
+const maxBallot = 1 << 20
+
 // Message is a checked pb.Sync. Making one needs no replica, so a driver can
 // hash transactions without holding its lock.
 type Message struct {
@@ -49,6 +52,12 @@ func Check(m *pb.Sync) (*Message, error) {
 	for _, a := range m.Adverts {
 		inRange = inRange && validNumbers([]uint32{a.GetMember()}) && validNumbers(a.Links)
 	}
+	for _, c := range m.Calls {
+		inRange = inRange && validNumbers([]uint32{c.GetFrom(), c.GetTo()})
+	}
+	if slices.ContainsFunc(m.Ballots.GetMarks(), func(m *pb.Mark) bool { return m.GetBallot() > maxBallot }) {
+		return nil, errors.New("message has a ballot out of range")
+	}
 	if !inRange {
 		return nil, errors.New("message names a member out of range")
 	}
@@ -62,7 +71,7 @@ func validNumbers(numbers []uint32) bool {
 // Receive takes a message from a linked member. Each Message is for one replica, once.
 func (r *Replica) Receive(from uint32, m *Message) {
 	p := r.peer(from)
-	if p == nil || r.halt != nil {
+	if p == nil || r.silenced() {
 		return
 	}
 	if r.sequence(p, m.Sync) {
@@ -77,6 +86,9 @@ func (r *Replica) Receive(from uint32, m *Message) {
 		p.urgent = p.urgent || m.SizeVT() > messageBytes/2
 	}
 	r.noteBallots(p, m)
+	if r.halt != nil {
+		return
+	}
 	r.takeRecords(m, from)
 	r.takeAdverts(p, m.Adverts)
 	r.takeSightings(m.Sightings, p)

@@ -140,6 +140,7 @@ func (r *Replica) Flush() Effects {
 	if r.halt == nil {
 		r.updateReach()
 		r.chooseFeeds()
+		r.remindDuty()
 	}
 	r.sendAll()
 	r.sealWrite()
@@ -191,8 +192,14 @@ func (r *Replica) stop(cause pb.Halt_Cause, reason string) {
 	if r.halt == nil {
 		r.halt = &pb.Halt{Cause: cause, Reason: reason}
 		r.write().Halt = r.halt
+		r.feeds = feeds{}
 	}
 }
+
+// silenced reports whether this member may not even pass on what it holds. One
+// that was removed takes nothing in, but goes on giving until its peers refuse
+// it: it may have the only copy of the decision that removed it.
+func (r *Replica) silenced() bool { return r.halt != nil && r.halt.Cause != pb.Halt_REMOVED }
 
 // Dismiss stops this member on another's word that it was removed.
 func (r *Replica) Dismiss(reason string) { r.stop(pb.Halt_REMOVED, reason) }

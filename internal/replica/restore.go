@@ -66,9 +66,9 @@ func (r *Replica) startAt(base *pb.Base) error {
 	}
 	r.log = lane.NewLog(cut, base.Stamp)
 	r.history = history{base: mark{round: base.Round, cut: cut, stamp: base.Stamp, roster: first}}
-	r.setRoster(first)
-	r.openNext()
 	r.takeSightings(base.Sightings, nil)
+	r.setRoster(first, 0)
+	r.openNext()
 	return nil
 }
 

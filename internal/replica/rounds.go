@@ -110,7 +110,7 @@ func (r *Replica) decide(d *pb.Decision, cut lane.Cut) {
 	r.pacing.first = hvu.AgentID(d.Agent.Id).Home()
 	r.pacing.contended = len(cut) > 1 || len(r.open.agents) > 1
 	if round.roster != r.roster {
-		r.setRoster(round.roster)
+		r.setRoster(round.roster, min(round.Time, r.now.Wall))
 	}
 	r.openNext()
 }
@@ -137,7 +137,8 @@ func judge(before *roster.Roster, t *lane.Txn, round *Round) (Entry, *roster.Ros
 	return e, after
 }
 
-func (r *Replica) setRoster(next *roster.Roster) {
+// setRoster puts a roster in force. Its new members were last seen at wall, or 0 if that is unknown.
+func (r *Replica) setRoster(next *roster.Roster, wall int64) {
 	known := 0
 	if r.roster != nil {
 		known = len(r.roster.Encode().Members)
@@ -145,7 +146,7 @@ func (r *Replica) setRoster(next *roster.Roster) {
 	r.roster = next
 	for _, m := range next.Members() {
 		if int(m.Number) > known {
-			r.sightings.admit(m, r.now.Wall)
+			r.sightings.admit(m, wall)
 		}
 	}
 	r.reach.stale = true

@@ -24,10 +24,10 @@ const (
 
 // sendAll tells each peer what it lacks.
 func (r *Replica) sendAll() {
-	// A member that was removed passes on the decision, and then nothing more.
-	if r.halt.GetCause() == pb.Halt_FORKED {
-		r.peers = nil
+	if r.silenced() {
+		r.peers, r.wake = nil, never
 	}
+	var removed []uint32
 	for _, p := range r.peers {
 		for _, n := range r.moved.list {
 			p.untold.add(n)
@@ -35,19 +35,16 @@ func (r *Replica) sendAll() {
 				p.due.add(n)
 			}
 		}
-		removed := r.halt != nil || r.roster.Member(p.number).GetRemoved()
-		p.urgent = p.urgent || removed
+		// A member that was removed is told the decision, and then nothing more.
+		if r.roster.Member(p.number).GetRemoved() {
+			p.urgent, removed = true, append(removed, p.number)
+		}
 		for r.sendOne(p) {
 		}
 	}
-	for _, p := range slices.Clone(r.peers) {
-		if r.halt != nil || r.roster.Member(p.number).GetRemoved() {
-			r.LinkDown(p.number)
-			r.wake = r.now.Mono
-		}
-	}
-	if r.halt != nil {
-		r.wake = never
+	for _, member := range removed {
+		r.LinkDown(member)
+		r.wake = r.now.Mono
 	}
 }
 
@@ -102,8 +99,11 @@ func (r *Replica) hello(p *peer, ask bool) *pb.Sync {
 		p.due.add(n)
 	}
 	p.oweHello = false
+	p.lastHello = p.sent + 1
 	if ask {
-		p.askAt = r.now.Mono + r.patience() + 2*p.delay
+		// The answer may be queued behind a whole window, or the link be one-way.
+		p.askAt = r.now.Mono + 2*p.delay + min(r.patience()<<min(p.asks, 8), 4*time.Second)
+		p.asks++
 	}
 	m := &pb.Sync{Hello: true, Ask: ask, Clock: r.now.Wall, Want: r.feeds.from(p.number)}
 	r.fillState(p, m)
