@@ -30,6 +30,9 @@ func runaways() map[string]string {
 		"sort":           endless + "SELECT x, " + letters(10_000) + " FROM c ORDER BY -x",
 		"distinct":       endless + "SELECT count(DISTINCT x) FROM c",
 		"growing string": "WITH RECURSIVE c(x) AS (SELECT 'a' UNION ALL SELECT x || 'a' FROM c) SELECT count(*) FROM c",
+		"concat":         endless + "SELECT count(*) FROM c WHERE " + letters(500_000) + " || x = 'b'",
+		"large column":   "INSERT INTO t(rowid, a) VALUES(7, zeroblob(500000)), (8, zeroblob(500000));" + endless + "SELECT count(*) FROM c CROSS JOIN t ON t.rowid = 7 + x % 2 WHERE a = x",
+		"large copy":     "CREATE TABLE u AS " + endless + "SELECT zeroblob(100000) FROM c",
 		"instr":          "SELECT instr(" + letters(2_000_000) + ", " + letters(1_000_000) + " || 'b')",
 		"replace":        "SELECT replace(" + letters(2_000_000) + ", " + letters(1_000_000) + " || 'b', '')",
 		"like":           "SELECT " + letters(2_000_000) + " LIKE '%' || " + letters(40_000) + " || 'b'",
@@ -60,7 +63,7 @@ func TestRunawaysAreRejected(t *testing.T) {
 func TestBudgetIsExact(t *testing.T) {
 	r := newReplica(t, "CREATE VIRTUAL TABLE docs USING fts5(body)", "INSERT INTO docs SELECT 'tug ' || value FROM generate_series(1, 500)")
 	fits := func(budget uint64) bool {
-		txn := r.txn("SELECT count(DISTINCT upper(body)) FROM docs('tug')")
+		txn := r.txn("SELECT count(DISTINCT upper(body)), count(body || zeroblob(5000)) FROM docs('tug')")
 		txn.Body.Budget = budget
 		return r.apply(txn)[0].State == pb.Outcome_COMMITTED
 	}
@@ -76,6 +79,13 @@ func TestBudgetIsExact(t *testing.T) {
 	same(t, "cold, enough", fits(high), true)
 	r.restart()
 	same(t, "cold, one short", fits(low), false)
+}
+
+func TestALargeValueIsPaidForOnce(t *testing.T) {
+	r := newReplica(t, "CREATE TABLE t(n, a)", "INSERT INTO t SELECT value, iif(value = 1, zeroblob(100000), '') FROM generate_series(1, 20000)")
+	txn := r.txn("UPDATE t SET a = a || 'b' WHERE n = 1")
+	txn.Body.Budget = 400_000
+	same(t, "outcome", summary(r.apply(txn)[0]), "COMMITTED | 1/0")
 }
 
 func TestBudgetEndsARequestThatIsNotAtomic(t *testing.T) {

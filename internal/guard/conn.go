@@ -89,6 +89,11 @@ func openConn(o Options, readOnly bool, heap int64) (_ *conn, err error) {
 	if err := c.configure(o, readOnly); err != nil {
 		return nil, err
 	}
+	if !readOnly {
+		if err := c.calibrate(); err != nil {
+			return nil, err
+		}
+	}
 	return c, nil
 }
 

@@ -11,13 +11,12 @@ import (
 // megabyte. So other work is priced in steps too. Only work that is the same on
 // every replica has a price; reading the database file, for one, has none.
 const (
-	bytesPerStep        = 8  // read or produced by a function, or sorted on disk
-	writtenBytesPerStep = 4  // of a changed row, old and new
-	rowPrice            = 20 // of a changed row
-	scratchPagePrice    = 12 // of visiting a page of a temporary b-tree
-	callPrice           = 2  // of calling a function
-	uuidPrice           = 20
-	redoPrice           = 100 // of running a Statement again
+	bytesPerStep     = 8  // read or made by a function, sorted on disk, or in a changed row
+	rowPrice         = 20 // of a changed row
+	scratchPagePrice = 12 // of visiting a page of a temporary b-tree
+	callPrice        = 2  // of calling a function
+	uuidPrice        = 20
+	redoPrice        = 100 // of running a Statement again
 
 	// tick is the number of steps between calls of the progress handler.
 	tick = 1000
@@ -37,6 +36,8 @@ type meter struct {
 	patience  uint64
 	impatient bool // ticks led to an interrupt
 
+	running   int32 // the statement, in SQLite's memory
+	tickStack int32 // the stack pointer at its ticks
 	mainPager int32
 	sortFiles map[int32]bool
 }
@@ -67,6 +68,7 @@ func (c *conn) charge(steps uint64) {
 func (c *conn) meterWork() {
 	wrap(&c.engine, "go_progress_handler", func(func(int32) int32) func(int32) int32 {
 		return func(int32) int32 {
+			c.sample()
 			if c.mode != trusted && c.ctx.Err() != nil || c.outOfPatience() {
 				return 1
 			}

@@ -2,11 +2,11 @@ package guard
 
 import "math/bits"
 
-// These limits and the prices in cost.go decide outcomes. A change to one is a
-// change of engine version.
+// These limits and the prices in cost.go and registers.go decide outcomes. A
+// change to one is a change of engine version.
 const (
 	// DefaultBudget is the steps allowed to a transaction that names no budget.
-	DefaultBudget = 250_000_000
+	DefaultBudget = 150_000_000
 	// MaxHeap is the memory that SQLite may use for one transaction or query.
 	MaxHeap = 256 << 20
 	// MaxValue is the size of the largest string, blob, row or SQL statement.

@@ -15,7 +15,7 @@ import (
 // golden is the hash of all that seed 1 gives. It holds on every CPU. If a change
 // alters it, replicas of the two releases would disagree: that is a new engine
 // version.
-const golden = "3510d912c85f213a31e3a1ca18c6cfd314bf55f748ee3f712ccdb56ac8eff03d"
+const golden = "b1f1f56074f2e4c7f219b12224aaf19ceb42767731c348f96bfd9569f05f341c"
 
 const randomSchema = `
 CREATE TABLE item(id INTEGER PRIMARY KEY, name TEXT UNIQUE, qty INTEGER CHECK(qty >= 0), price REAL, at DEFAULT CURRENT_TIMESTAMP, day AS (date(at)));
@@ -24,7 +24,7 @@ CREATE TABLE sale(id INTEGER PRIMARY KEY AUTOINCREMENT, key DEFAULT (uuid()), it
 CREATE TABLE tag(k PRIMARY KEY, v, item REFERENCES item ON DELETE CASCADE) WITHOUT ROWID;
 CREATE TRIGGER sold AFTER INSERT ON sale BEGIN
 	UPDATE item SET qty = qty - 1 WHERE id = new.item;
-	SELECT RAISE(ROLLBACK, 'unlucky') WHERE new.n = 13;
+	SELECT RAISE(ROLLBACK, 'unlucky') WHERE new.n % 4 = 3;
 END`
 
 // randomSQL returns templates in which each ? takes a small integer.
@@ -47,6 +47,7 @@ func randomSQL() []string {
 		"SELECT json_group_object(name, price), group_concat(DISTINCT qty), CAST(1e300 * ? AS INTEGER), changes(), last_insert_rowid() FROM item",
 		"WITH RECURSIVE c(x) AS (SELECT 1 UNION SELECT x + 1 FROM c LIMIT ? * 9) INSERT OR REPLACE INTO tag(k, v) SELECT x % 50, x FROM c",
 		"CREATE TABLE copy AS SELECT * FROM item; ALTER TABLE copy ADD extra DEFAULT 1; ALTER TABLE copy RENAME qty TO n",
+		"SELECT count(zeroblob(4000 + ? * 9) || value) FROM generate_series(1, ? * 20)",
 		"DROP TABLE copy",
 		"CREATE INDEX by_n ON sale(n)",
 		"DROP INDEX by_n",

@@ -66,7 +66,7 @@ func (c *conn) rowChanged(op sqlite3.AuthorizerActionCode, oldID, newID int64) {
 	if op == sqlite3.AUTH_INSERT && c.Xsqlite3_preupdate_depth(c.db) == 0 {
 		c.insertedID = newID
 	}
-	c.charge(rowPrice + uint64(len(before)+len(after))/writtenBytesPerStep)
+	c.charge(rowPrice + uint64(len(before)+len(after))/bytesPerStep)
 
 	// The only rows that CREATE inserts are those of a new virtual table.
 	shadow := c.verb == verbCreate || c.schema.shadows[c.table]

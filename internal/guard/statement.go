@@ -11,6 +11,7 @@ import (
 // statement is one compiled statement of a user's.
 type statement struct {
 	*sqlite3.Stmt
+	vdbe     int32
 	verb     verb
 	readOnly bool
 	params   int
@@ -61,7 +62,7 @@ func (c *conn) compile(script string) (_ *statement, rest string, _ error) {
 	if err != nil || stmt == nil {
 		return nil, rest, err
 	}
-	s := &statement{Stmt: stmt, verb: v, readOnly: stmt.ReadOnly(), params: stmt.BindCount(), lists: lists}
+	s := &statement{Stmt: stmt, vdbe: vdbeOf(stmt), verb: v, readOnly: stmt.ReadOnly(), params: stmt.BindCount(), lists: lists}
 	if c.mode == reading && !s.readOnly && v != verbExplain {
 		stmt.Close()
 		return nil, "", errQueryWrites
@@ -182,7 +183,7 @@ func (c *conn) runStatement(s *statement, args *arguments, result *pb.Result) er
 
 // step runs a bound statement to its end, and resets it.
 func (c *conn) step(s *statement, result *pb.Result) error {
-	c.metered, c.watching = true, c.mode == writing
+	c.running, c.metered, c.watching = s.vdbe, true, c.mode == writing
 	more := s.Step()
 	if result != nil && s.Err() == nil {
 		describe(s.Stmt, result, more)
