@@ -207,3 +207,13 @@ func TestImportInParts(t *testing.T) {
 	same(t, "whole", summary(r.apply(parts("INSERT INTO parent VALUES(3, 'c')", nil))[0]), "COMMITTED | 6/0")
 	r.holds("SELECT count(*) FROM child", "7")
 }
+
+func TestWhatADumpNeeds(t *testing.T) {
+	r := newReplica(t)
+	txn := r.txn(`CREATE TABLE s(id INTEGER PRIMARY KEY AUTOINCREMENT, body); INSERT INTO s VALUES(1, unistr('red\u000atug'));
+		DELETE FROM sqlite_sequence; INSERT INTO sqlite_sequence VALUES('s', 40);
+		CREATE VIRTUAL TABLE f USING fts5(body, content=s); INSERT INTO f(f) VALUES('rebuild')`)
+	txn.Body.Migrate = true
+	same(t, "error", r.apply(txn)[0].Error, "")
+	same(t, "next", summary(r.must("INSERT INTO s(body) VALUES('')", "SELECT rowid FROM f('tug')")), "COMMITTED | 1/41 | 0/0 1")
+}
