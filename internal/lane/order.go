@@ -9,7 +9,7 @@ import (
 // commit order: take the first unplaced one by (highest priority, stamp,
 // origin); before it, place whatever unplaced ones it comes after, by the same
 // rule. So urgent work overtakes concurrent work, and lends its priority to
-// what it depends on.
+// what it depends on. It writes scratch in the log, so it is not a mere read.
 func (g *Log) Order(c Cut) []*Txn {
 	for _, n := range g.open {
 		l := g.lanes[n]
@@ -60,20 +60,29 @@ func (g *Log) unplaced(goals []ID) []*Txn {
 		goal := goals[len(goals)-1]
 		goals = goals[:len(goals)-1]
 		l := g.line(goal.Lane)
-		if l == nil {
-			continue
-		}
-		for seq := max(l.committed, l.placed, l.reached) + 1; seq <= goal.Seq; seq++ {
+		for seq := l.passed() + 1; seq <= goal.Seq; seq++ {
 			t := l.at(seq)
 			found = append(found, t)
-			goals = append(goals, t.After...)
 			l.reached = seq
+			for _, dep := range t.After {
+				if dep.Seq > g.line(dep.Lane).passed() {
+					goals = append(goals, dep)
+				}
+			}
 		}
 	}
 	for _, t := range found {
 		g.lanes[t.Lane].reached = 0
 	}
 	return found
+}
+
+// passed is how far unplaced has no more to look in a lane, which may be empty.
+func (l *line) passed() uint64 {
+	if l == nil {
+		return 0
+	}
+	return max(l.committed, l.placed, l.reached)
 }
 
 // ByStamp orders transactions oldest first, in which order a log can add them.

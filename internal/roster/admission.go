@@ -6,12 +6,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/canvassdb/canvass/internal/lane"
 	"github.com/canvassdb/canvass/internal/pb"
 )
 
-// ErrRemoved is wrapped by Identify's error for a member that was removed.
+// ErrRemoved is wrapped by the errors for a member that was removed.
 var ErrRemoved = errors.New("was removed from the cluster")
 
 // Vouch signs that a key's admission to a cluster has committed under this number.
@@ -26,20 +27,20 @@ func statement(cluster []byte, a *pb.Admission) []byte {
 	return binary.BigEndian.AppendUint32(text, a.Number)
 }
 
-// Identify returns the member number of a key. One admitted after this roster
-// proves it by a chain of admissions, its own last, that leads back to a present member.
-func (r *Roster) Identify(cluster, key []byte, chain []*pb.Admission) (uint32, error) {
-	known := r.ByKey(key)
-	if known != nil && !known.Removed {
-		return known.Number, nil
+// Verify checks a key's claim to be the member with this number. One admitted
+// after this roster proves it by a chain of admissions, its own last, that
+// leads back to a present member. The number is part of the claim because a
+// key that was removed may be admitted again under a new one.
+func (r *Roster) Verify(cluster, key []byte, number uint32, chain []*pb.Admission) error {
+	switch m := r.Member(number); {
+	case m != nil && bytes.Equal(m.Key, key) && m.Removed:
+		return fmt.Errorf("%s %w", m.Name, ErrRemoved)
+	case m != nil && bytes.Equal(m.Key, key):
+		return nil
+	case m == nil && r.vouchedFor(cluster, key, chain) && chain[len(chain)-1].Number == number:
+		return nil
 	}
-	if r.vouchedFor(cluster, key, chain) {
-		return chain[len(chain)-1].Number, nil
-	}
-	if known != nil {
-		return 0, fmt.Errorf("%s %w", known.Name, ErrRemoved)
-	}
-	return 0, errors.New("this key is not a member's, and no member has vouched for it")
+	return errors.New("this key is not a member's, and no member has vouched for it")
 }
 
 func (r *Roster) vouchedFor(cluster, key []byte, chain []*pb.Admission) bool {
@@ -47,12 +48,15 @@ func (r *Roster) vouchedFor(cluster, key []byte, chain []*pb.Admission) bool {
 	before := uint32(lane.MaxLane + 1)
 	for i := len(chain) - 1; i >= max(0, len(chain)-MaxMembers); i-- {
 		a := chain[i]
-		if !bytes.Equal(a.GetKey(), key) || a.Number == 0 || a.Number >= before || r.Member(a.Number) != nil ||
-			len(a.Sponsor) != ed25519.PublicKeySize || !ed25519.Verify(a.Sponsor, statement(cluster, a), a.Signature) {
+		if !bytes.Equal(a.GetKey(), key) || a.GetNumber() == 0 || a.Number >= before || r.Member(a.Number) != nil ||
+			len(a.Key) != ed25519.PublicKeySize {
 			return false
 		}
 		if sponsor := r.ByKey(a.Sponsor); sponsor != nil && !sponsor.Removed {
-			return true
+			// From the known end, so that a stranger's long chain costs one signature check.
+			return !slices.ContainsFunc(chain[i:], func(a *pb.Admission) bool {
+				return !ed25519.Verify(a.Sponsor, statement(cluster, a), a.Signature)
+			})
 		}
 		key, before = a.Sponsor, a.Number
 	}

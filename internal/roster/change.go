@@ -53,6 +53,9 @@ func (r *Roster) Allows(origin uint32, c *pb.RosterChange) error {
 	if by == nil {
 		return fmt.Errorf("member %d is not on the roster", origin)
 	}
+	if by.Removed && c.Kind != pb.RosterChange_RECOVER {
+		return fmt.Errorf("%s %w", by.Name, ErrRemoved)
+	}
 	switch c.Kind {
 	case pb.RosterChange_ADMIT, pb.RosterChange_RANK, pb.RosterChange_VOTERS, pb.RosterChange_RECOVER:
 		return nil
@@ -118,7 +121,8 @@ func (d *draft) apply(c *pb.RosterChange, at At) error {
 }
 
 func (d *draft) invite(inv *pb.Invitation, at At) error {
-	if len(inv.GetKey()) != ed25519.PublicKeySize || inv.Uses == 0 || d.old.Invitation(inv.Key) != nil {
+	if len(inv.GetKey()) != ed25519.PublicKeySize || inv.Uses == 0 || d.old.Invitation(inv.Key) != nil ||
+		inv.Role < pb.Role_ADMIN || inv.Role > pb.Role_READER {
 		return errors.New("the invitation is malformed")
 	}
 	// Spent invitations stay while there is room, so that their bearers get the reason.
@@ -156,8 +160,10 @@ func (d *draft) admit(c *pb.RosterChange, at At) error {
 		return err
 	}
 	switch known := d.old.ByKey(m.Key); {
-	case len(m.Key) != ed25519.PublicKeySize || len(m.Addrs) > MaxAddrs:
+	case len(m.Key) != ed25519.PublicKeySize:
 		return errors.New("the admission is malformed")
+	case len(m.Addrs) > MaxAddrs || slices.ContainsFunc(m.Addrs, func(a string) bool { return len(a) > MaxAddrBytes }):
+		return fmt.Errorf("a member has at most %d addresses, of %d bytes each", MaxAddrs, MaxAddrBytes)
 	case known != nil && !known.Removed:
 		return fmt.Errorf("this node is a member already, as %s", known.Name)
 	case d.old.ByName(m.Name) != nil:

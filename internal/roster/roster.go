@@ -24,6 +24,7 @@ const (
 	MaxInvitations = 1024
 	MaxNameBytes   = 64
 	MaxAddrs       = 16
+	MaxAddrBytes   = 300
 	// AutoVoters is the most voters that the light server keeps by itself.
 	AutoVoters = 5
 )
@@ -39,7 +40,7 @@ type Roster struct {
 // Found returns the roster of a new cluster, whose founder is its one voter.
 func Found(founder *pb.Member, engine uint32) *Roster {
 	m := founder.CloneVT()
-	m.Number, m.Voter, m.Role = 1, true, pb.Role_ADMIN
+	m.Number, m.Voter, m.NoVote, m.Role = 1, true, false, pb.Role_ADMIN
 	return index(&pb.Roster{Version: 1, Members: []*pb.Member{m}, Engine: engine})
 }
 
