@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,25 @@ import (
 
 	"github.com/canvassdb/canvass/internal/pb"
 )
+
+// inOwnProcess reports whether the test has a process to itself. If not, it runs
+// the test in one: a limit on file size would also strike the test runner's log.
+func inOwnProcess(t *testing.T) bool {
+	const name = "SQLSTATE_OWN_PROCESS"
+	if os.Getenv(name) != "" {
+		return true
+	}
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), name+"=1")
+	out, err := child.CombinedOutput()
+	if errors.Is(err, syscall.ENOEXEC) {
+		t.Skip("an emulated test cannot start itself")
+	}
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return false
+}
 
 // fillDisk stops this process's files growing past size, until the returned function is called.
 func fillDisk(t *testing.T, size uint64) (free func()) {
@@ -24,6 +44,9 @@ func fillDisk(t *testing.T, size uint64) (free func()) {
 }
 
 func TestFullDiskStopsApplyAndItResumes(t *testing.T) {
+	if !inOwnProcess(t) {
+		return
+	}
 	log := newRandomLog(11, 300)
 	log.round(log.entry(1, sql(`CREATE TABLE big AS SELECT zeroblob(6000000)`)))
 	lim := defaultLimits()
@@ -56,6 +79,9 @@ func TestFullDiskStopsApplyAndItResumes(t *testing.T) {
 }
 
 func TestFullDiskIsNoOutcomeInAView(t *testing.T) {
+	if !inOwnProcess(t) {
+		return
+	}
 	r := newCounter(t, smallLimits())
 	v := r.view()
 	free := fillDisk(t, 100<<10)
