@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/canvassdb/canvass"
+	"github.com/canvassdb/canvass/internal/cli/text"
+	"github.com/canvassdb/canvass/internal/client"
+)
+
+func (a *app) carryCommand() *cobra.Command {
+	var member string
+	out := a.command("out FILE", "Write what other members lack into a file", func(ctx context.Context, c *client.Client, args []string) error {
+		return a.carryOut(ctx, c, args[0], member)
+	})
+	checkedFlag(out, &member, "for", parseNonEmpty, "make it for the member `NAME` alone (default: for all)")
+	return group("carry", "Meet another member by file, as on a USB stick",
+		`A carried file holds transactions and votes, encrypted to the members and signed. Taking
+one in twice, or out of order, is safe. Votes have to travel both ways, so after each
+carry in, carry out again. A FILE of - is standard input or output.`,
+		out, a.command("in FILE", "Take in a file from another member", a.carryIn))
+}
+
+func (a *app) carryOut(ctx context.Context, c *client.Client, path, member string) error {
+	var carried canvass.Carried
+	fill := func(w io.Writer) (err error) {
+		carried, err = c.CarryOut(ctx, w, member)
+		return err
+	}
+	if path == standardStream {
+		return a.stream(fill)
+	}
+	size, err := replaceFile(path, fill)
+	if err != nil {
+		return err
+	}
+	holds := fmt.Sprintf("%s, %s, %d votes and acks", text.Count(carried.Txns, "transaction"), text.Count(carried.Rounds, "round"), carried.Marks)
+	if carried.Snapshot {
+		holds += ", and a snapshot"
+	}
+	return a.answer(carried, "Wrote %s (%s): %s. Take it in on another member with canvass carry in.", path, text.Bytes(size), holds)
+}
+
+func (a *app) carryIn(ctx context.Context, c *client.Client, args []string) error {
+	file, size, err := a.openInput(args[0])
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	r, done := a.withProgress(file, size)
+	carried, err := c.CarryIn(ctx, r)
+	if done(); err != nil {
+		return err
+	}
+	return a.answer(carried, "Took in the file from %s: %s, %s. To pass on this node's votes, carry out again.",
+		carried.From, text.Count(carried.NewTxns, "new transaction"), text.Count(carried.NewRounds, "new round"))
+}
