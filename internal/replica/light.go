@@ -14,7 +14,7 @@ const (
 	maxCallsQueue = 4096
 	// lostAfter is how long a voter may go unheard of before it is swapped out.
 	lostAfter = 24 * time.Hour
-	// reviewEvery is how often the light server looks at the voters while they are not as it wants them.
+	// reviewEvery is the most often that the light server looks at the voters.
 	reviewEvery = 100 * time.Millisecond
 )
 
@@ -24,6 +24,8 @@ type duty struct {
 	act uint64
 	// caughtUp is the round that a member must have decided to be promoted.
 	caughtUp uint64
+	// behind is set while a member in reach has not, so that news of it prompts a review.
+	behind   bool
 	reach    uint64
 	reviewAt time.Duration
 }
@@ -95,13 +97,13 @@ func (r *Replica) keepVoters() {
 	if !r.due(d.reviewAt) {
 		return
 	}
-	behind := false
+	d.behind = false
 	voters, ok := r.roster.PlanVoters(func(member uint32) roster.Standing {
 		switch s := r.sighting(member); {
 		case r.InReach(member) && s.round >= d.caughtUp:
 			return roster.Ready
 		case r.InReach(member):
-			behind = true
+			d.behind = true
 		case s.time == 0:
 			// The day of a member that nobody has a sighting of starts now.
 			r.sightings.of.at(member).time = r.now.Wall / 1000
@@ -116,8 +118,6 @@ func (r *Replica) keepVoters() {
 		if t, err := r.Submit(lane.Draft{Priority: lane.MaxPriority, Roster: change}); err == nil {
 			d.act = t.Seq
 		}
-		d.reviewAt = r.now.Mono + reviewEvery
-	case behind:
 		d.reviewAt = r.now.Mono + reviewEvery
 	case r.reach.voters < len(r.roster.Voters()):
 		d.reviewAt = r.now.Mono + lostAfter/24

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/canvassdb/canvass/internal/hvu"
+	"github.com/canvassdb/canvass/internal/lane"
 	"github.com/canvassdb/canvass/internal/pb"
 )
 
@@ -17,6 +19,8 @@ type pacing struct {
 	// first is the last winner, which dispatches first if contended.
 	first     uint32
 	contended bool
+	// streak counts the rounds in a row that it has won with only its own writes.
+	streak int
 	// deferring runs while a dispatch is left to another voter, and holding
 	// while an ack of none is put off.
 	deferring, holding timer
@@ -32,6 +36,39 @@ type timer struct {
 	key     uint32
 	since   time.Duration
 	at      time.Duration
+}
+
+// won notes the winner of the open round.
+func (r *Replica) won(home uint32, cut lane.Cut) {
+	p := &r.pacing
+	p.contended = len(cut) > 1 || len(r.open.agents) > 1
+	if p.streak++; home != p.first || p.contended || len(cut) == 0 || cut[0].Lane != home {
+		p.streak = 0
+	}
+	p.first = home
+}
+
+// bystander reports whether nothing waits on what a peer learns of this round.
+// That is so while one voter does all the writing, and has enough voters linked
+// to it to commit by their first replies. The peer then gets each decision with
+// the next agent, which saves it a message and a disk write.
+func (r *Replica) bystander(p *peer) bool {
+	// On a slow link the wait would show, should the peer be the next to write.
+	const streak, slowLink = 3, basePatience / 2
+	home := r.pacing.first
+	if r.pacing.streak < streak || p.number == home || p.delay > slowLink ||
+		home != r.cfg.Self && !r.hearsDirectly(p, home) || len(r.open.agents) > 1 ||
+		slices.ContainsFunc(r.log.PendingLanes(), func(n uint32) bool { return n != home }) {
+		return false
+	}
+	voters, replies := r.roster.Voters(), 0
+	for _, v := range voters {
+		if v == home || r.awaited(v) && slices.Contains(r.reach.adverts.get(home).GetLinks(), v) {
+			replies++
+		}
+	}
+	// Where two are a majority, the first reply holds an ack.
+	return replies >= hvu.FastQuorum(len(voters)) || replies >= 2 && hvu.Majority(len(voters)) == 2
 }
 
 // patience is how long to wait for a member in reach.

@@ -56,6 +56,7 @@ func (r *Replica) takeAdverts(p *peer, adverts []*pb.Advert) {
 		if a.Version <= (*held).GetVersion() {
 			continue
 		}
+		r.regossip(*held, a)
 		// One of this member's own, from before a restart, is outbid at once.
 		*held = a
 		r.reach.stale = true

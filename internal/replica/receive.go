@@ -23,14 +23,18 @@ type Message struct {
 }
 
 // Check reads a message, and refuses a malformed one whole. It never changes m.
-func Check(m *pb.Sync) (*Message, error) {
+func Check(m *pb.Sync) (*Message, error) { return CheckWith(m, lane.Parse) }
+
+// CheckWith is Check with a stand-in for lane.Parse, through which many replicas
+// in one process can share each transaction.
+func CheckWith(m *pb.Sync, parse func(raw []byte) (*lane.Txn, error)) (*Message, error) {
 	msg := &Message{Sync: m, txns: make([]*lane.Txn, len(m.Txns))}
 	var err error
 	if msg.have, err = lane.DecodeCut(m.Have); err != nil {
 		return nil, err
 	}
 	for i, raw := range m.Txns {
-		if msg.txns[i], err = lane.Parse(raw); err != nil {
+		if msg.txns[i], err = parse(raw); err != nil {
 			return nil, err
 		}
 	}
@@ -108,6 +112,10 @@ func (r *Replica) takeState(p *peer, m *Message) {
 		r.feeds.stale = true
 	}
 	p.decided, p.floor = max(p.decided, m.Decided), max(p.floor, m.Floor)
+	if n := len(m.have); n > 0 {
+		// Heads are sent in order of lane, so this grows the table once.
+		p.has.at(m.have[n-1].Lane)
+	}
 	for _, at := range m.have {
 		has := p.has.at(at.Lane)
 		*has = max(*has, at.Seq)

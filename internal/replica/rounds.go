@@ -107,8 +107,7 @@ func (r *Replica) decide(d *pb.Decision, cut lane.Cut) {
 	r.history.add(round)
 	w := r.write()
 	w.Decisions = append(w.Decisions, d)
-	r.pacing.first = hvu.AgentID(d.Agent.Id).Home()
-	r.pacing.contended = len(cut) > 1 || len(r.open.agents) > 1
+	r.won(hvu.AgentID(d.Agent.Id).Home(), cut)
 	if round.roster != r.roster {
 		r.setRoster(round.roster, min(round.Time, r.now.Wall))
 	}

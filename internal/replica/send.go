@@ -115,10 +115,15 @@ func (r *Replica) hello(p *peer, ask bool) *pb.Sync {
 
 // pressing reports whether the peer may be held up for want of a message.
 func (r *Replica) pressing(p *peer) bool {
-	if len(p.calls) > 0 || len(p.subscriptions.list) > 0 || r.owesAdverts(p) || r.owesMarks(p) {
+	if len(p.calls) > 0 || len(p.subscriptions.list) > 0 || r.owesAdverts(p) {
 		return true
 	}
-	if owed := r.decisionsOwed(p); owed > 1 || owed > 0 && p.urgent {
+	if r.bystander(p) {
+		// All that it needs is the writer's vote, which brings the agent.
+		if r.pacing.first == r.cfg.Self && r.lacksMark(p, func(m hvu.Mark) bool { return !m.Ack && m.Voter == r.cfg.Self }) {
+			return true
+		}
+	} else if r.owesMarks(p) || r.decisionsOwed(p) > 1 {
 		return true
 	}
 	// Carried work has no origin at hand to announce it.
@@ -150,7 +155,7 @@ func (r *Replica) lacksMark(p *peer, matters func(hvu.Mark) bool) bool {
 // or on a member's word. It hurries the decision to the peers that cannot work it out.
 func (r *Replica) pressDecision(from uint32) {
 	for _, p := range r.peers {
-		if p.decided < r.open.number && (r.owesMarks(p) || from != 0 && !r.hearsDirectly(p, from)) {
+		if p.decided < r.open.number && !r.bystander(p) && (r.owesMarks(p) || from != 0 && !r.hearsDirectly(p, from)) {
 			p.urgent = true
 		}
 	}

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"slices"
 	"time"
 
 	"github.com/canvassdb/canvass/internal/pb"
@@ -49,6 +50,20 @@ func (r *Replica) sight(member uint32, s sighting, from *peer) {
 	for _, p := range r.peers {
 		if p != from && !r.hearsDirectly(p, member) {
 			p.unseen.add(member)
+		}
+	}
+	if r.duty.behind {
+		r.duty.reviewAt = min(r.duty.reviewAt, r.now.Mono+reviewEvery)
+	}
+}
+
+// regossip makes up for the sightings that a peer was left to get over links that it has since lost.
+func (r *Replica) regossip(old, current *pb.Advert) {
+	if p := r.peer(current.Member); p != nil {
+		for _, n := range old.GetLinks() {
+			if n != r.cfg.Self && !slices.Contains(current.Links, n) {
+				p.unseen.add(n)
+			}
 		}
 	}
 }

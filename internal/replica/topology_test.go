@@ -125,11 +125,9 @@ func TestTwoHundredMembers(t *testing.T) {
 		w.Connect(n, w.Nodes[w.Rand.IntN(i+5)])
 	}
 	w.Run(30 * time.Second)
-	t.Logf("%+v", w.Stats)
 	await(t, w, time.Second, writeOnEach(w.Nodes...)...)
 	w.Run(time.Minute)
 	wantLevel(t, w, w.Nodes...)
-	t.Logf("%+v", w.Stats)
 	if least := members * (members - 1); w.Stats.Crossings > least*11/10 {
 		t.Errorf("transactions crossed links %d times, where %d would do", w.Stats.Crossings, least)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/canvassdb/canvass/internal/lane"
 	"github.com/canvassdb/canvass/internal/pb"
 	"github.com/canvassdb/canvass/internal/replica"
 	"github.com/canvassdb/canvass/internal/roster"
@@ -201,10 +202,19 @@ func (n *Node) receive(from uint32, m *pb.Sync) {
 }
 
 func (w *World) check(m *pb.Sync) *replica.Message {
-	msg, err := replica.Check(m)
+	msg, err := replica.CheckWith(m, w.parse)
 	if err != nil {
 		w.Violate("a member sent a malformed message: %w", err)
 		return &replica.Message{Sync: &pb.Sync{}}
 	}
 	return msg
+}
+
+// parse reads each record once, however many members it goes to.
+func (w *World) parse(raw []byte) (t *lane.Txn, err error) {
+	if t = w.parsed[&raw[0]]; t == nil {
+		t, err = lane.Parse(raw)
+		w.parsed[&raw[0]] = t
+	}
+	return t, err
 }

@@ -109,7 +109,7 @@ func (n *Node) Start() {
 
 func (n *Node) restore(applied state) {
 	w := n.w
-	w.Stats.Restarts++
+	w.Stats.Starts++
 	n.process = &process{started: w.now, state: applied}
 	cfg := replica.Config{
 		Self: n.Number, Rand: rand.New(rand.NewPCG(w.Rand.Uint64(), 0)),

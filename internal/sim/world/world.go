@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/canvassdb/canvass/internal/lane"
 	"github.com/canvassdb/canvass/internal/replica"
 )
 
@@ -39,7 +40,7 @@ type Stats struct {
 	Messages, Writes, Flushes int
 	// Crossings is the transactions sent over links.
 	Crossings             int
-	Snapshots, Restarts   int
+	Snapshots, Starts     int
 	Files, DroppedBatches int
 }
 
@@ -60,6 +61,7 @@ type World struct {
 	now    time.Duration
 	queue  queue
 	ledger ledger
+	parsed map[*byte]*lane.Txn
 	keys   uint64
 	err    error
 }
@@ -69,7 +71,7 @@ const epoch = 1_700_000_000_000
 
 // New returns a world whose members are running, and have no links.
 func New(c Config) *World {
-	w := &World{Config: c, Rand: rand.New(rand.NewPCG(c.Seed, 0))}
+	w := &World{Config: c, Rand: rand.New(rand.NewPCG(c.Seed, 0)), parsed: map[*byte]*lane.Txn{}}
 	w.found()
 	return w
 }
