@@ -39,6 +39,9 @@ func (c *conn) BeginTx(ctx context.Context, o driver.TxOptions) (driver.Tx, erro
 }
 
 func (t *tx) add(s canvass.Statement) *result {
+	if s.SQL == "" {
+		return &result{of: &canvass.Result{}} // The node would give it no slot.
+	}
 	r := &result{}
 	t.stmts, t.results = append(t.stmts, s), append(t.results, r)
 	return r

@@ -61,7 +61,7 @@ func (u *upload) explain(ctx context.Context, c *Client, err error) error {
 		return err
 	}
 	u.end.CompareAndSwap(nil, new(cmp.Or(ctx.Err(), fmt.Errorf("lost the connection to %s", c.base))))
-	if end := *u.end.Load(); end != io.EOF {
+	if end := *u.end.Load(); !errors.Is(end, io.EOF) {
 		return fmt.Errorf("nothing was imported: %w", end)
 	}
 	return err

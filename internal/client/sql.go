@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -157,6 +156,9 @@ func (c *Client) Query(ctx context.Context, level canvass.Level, sql string, arg
 	if err != nil {
 		return nil, err
 	}
+	if len(results) == 0 {
+		return nil, wire.Invalid("no statements") // An empty statement has no result.
+	}
 	if results[0].Error != "" {
 		return nil, &canvass.QueryError{Message: results[0].Error}
 	}
@@ -173,11 +175,7 @@ func (c *Client) QueryAll(ctx context.Context, level canvass.Level, stmts []canv
 	if err := c.do(ctx, r, &a); err != nil {
 		return nil, err
 	}
-	results, err := wire.DecodeResults(a.Results)
-	if err == nil && len(results) != len(stmts) {
-		return nil, fmt.Errorf("%s gave %d results for %d statements", c.base, len(results), len(stmts))
-	}
-	return results, err
+	return wire.DecodeResults(a.Results)
 }
 
 // ReadOnly is canvass.Cluster.ReadOnly.

@@ -16,13 +16,14 @@ func TestWriteAndRead(t *testing.T) {
 	n := apitest.One(t)
 	send(t, n, "POST /db/execute", stockSchema, "Content-Type", "text/plain; charset=utf-8").ok(`"state":"committed"`)
 	send(t, n, "POST /db/execute?timings", "\ufeff"+`[["INSERT INTO stock VALUES(:item, :n)", {"item": "jam", "n": 9007199254740993}], "CREATE TABLE t(x)", ""]`).
-		ok(`{"results":[{"last_insert_id":2,"rows_affected":1},{},{}],"txn":{"id":"1-`, `"time":`)
+		ok(`{"results":[{"last_insert_id":2,"rows_affected":1},{}],"txn":{"id":"1-`, `"time":`)
 	send(t, n, "GET /db/query?q=SELECT * FROM stock ORDER BY item", "").
 		ok(`{"results":[{"columns":["item","qty"],"types":["text","integer"],"values":[["jam",9007199254740993],["tea",5]]}]}`)
 	send(t, n, "POST /clusters/main/db/query?associative&level=STRONG", `[["SELECT qty FROM stock WHERE item = ?", "tea"]]`).
 		ok(`{"types":{"qty":"integer"},"rows":[{"qty":5}]}`)
-	send(t, n, "POST /db/query", `["SELECT * FROM nowhere", "SELECT x FROM t", "DELETE FROM stock", ""]`).
-		ok(`[{"error":"no such table: nowhere"},{"columns":["x"],"types":[""]},{"error":"`, `{"columns":[],"types":[]}]`)
+	send(t, n, "POST /db/query", `["SELECT * FROM nowhere", "SELECT x FROM t", "DELETE FROM stock"]`).
+		ok(`[{"error":"no such table: nowhere"},{"columns":["x"],"types":[""]},{"error":"`)
+	send(t, n, "POST /db/query", `[""]`).ok(`[{"columns":[],"types":[]}]`)
 	send(t, n, "GET /db/query?pretty&q=SELECT 1", "").ok("{\n    \"results\": [")
 	send(t, n, "POST /db/execute", `["UPDATE stock SET qty = 4 WHERE item = 'tea' RETURNING qty"]`).ok(`"values":[[4]]`)
 
@@ -137,8 +138,8 @@ func TestCutOff(t *testing.T) {
 	send(t, far, "GET /db/query?level=tentative&q=SELECT qty FROM stock", "").ok(`[[1]]`)
 	send(t, far, "GET /txns?state=pending", "").ok(`"id":"`+first+`"`, `"id":"`+second+`"`)
 	send(t, far, "GET /txns/"+first+"?wait=10ms", "").ok(`"state":"pending"`, `"statements":[["UPDATE stock SET qty = qty - ?",2]]`)
-	send(t, far, "POST /sync?timeout=50ms", "").is(504, `"kind":"not_synced"`, `"n1"`)
 	send(t, far, "GET /metrics", "").ok(`canvass_pending_own_transactions{cluster="main"} 2`, `canvass_majority{cluster="main"} 0`)
+	send(t, far, "POST /sync?timeout=50ms", "").is(504, `"kind":"not_synced"`, `"n1"`)
 
 	send(t, near, "POST /db/execute?id=once", sell).ok(`"committed"`)
 	far.Restore(t)

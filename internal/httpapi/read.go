@@ -55,6 +55,9 @@ func failAll(stmts []canvass.Statement, message string) []canvass.Result {
 }
 
 func (rq *request) answerRead(results []canvass.Result, form wire.Form, start time.Time) error {
+	if len(results) == 0 && !form.Exact {
+		results = make([]canvass.Result, 1) // All were empty strings, but clients index the first.
+	}
 	for i := range results {
 		if results[i].Columns == nil && !form.Exact {
 			results[i].Columns = []string{} // gorqlite panics on a read without columns.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/canvassdb/canvass"
 	"github.com/canvassdb/canvass/internal/httpapi"
@@ -89,12 +90,10 @@ func TestShutdownEndsStreamsAndAnswersStoredWrites(t *testing.T) {
 	n := stranded(t)
 	watcher := listen(t, n, "GET /watch?q=SELECT 1")
 	watcher.next()
-	stopped := make(chan error)
+	stopped := make(chan error, 1)
 	go func() {
-		for range n.Main.Watch(t.Context(), canvass.Tentative, "SELECT count(*) FROM stock") {
-			if n.Main.Status().PendingOwn > 0 {
-				break
-			}
+		for n.Main.Status().PendingOwn == 0 && t.Context().Err() == nil {
+			time.Sleep(time.Millisecond)
 		}
 		stopped <- n.Server.Shutdown(context.Background())
 	}()
