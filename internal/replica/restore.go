@@ -50,6 +50,8 @@ func Restore(cfg Config, now Time, batches []*pb.Batch) (*Replica, error) {
 	r.halt, r.out = halt, Effects{}
 	r.moved.clear()
 	r.election = bully.New(bully.Config{Self: cfg.Self, Strategy: bully.Widening})
+	// A sole voter has its majority before the first Flush.
+	r.search()
 	r.reach.stale, r.reach.relinked = true, true
 	return r, nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/canvassdb/canvass/internal/replica"
 	"github.com/canvassdb/canvass/internal/sim/world"
 )
 
@@ -187,5 +188,21 @@ func BenchmarkBacklog(b *testing.B) {
 				backlog(b, size)
 			}
 		})
+	}
+}
+
+// An overloaded member answers later than its links' delay explains, and is taken for silent.
+func TestOverloadWastesLittle(t *testing.T) {
+	for _, stall := range []time.Duration{10 * ms, 40 * ms, 200 * ms} {
+		w := meshed(t, world.Config{Members: 3})
+		w.Weather.SlowDisk = stall
+		revotes := 0
+		w.OnRound = func(r *replica.Round) { revotes += int(r.Decision.Ballot) }
+		done := load(w, 300*stall, slices.Repeat(w.Nodes, 4)...)
+		crossings := float64(w.Stats.Crossings) / float64(2*w.Committed())
+		t.Logf("stalls to %v: median %v, %.2f crossings, %d re-votes in %d rounds", stall, delay(done, 0.5), crossings, revotes, w.Rounds())
+		if crossings > 1.3 || delay(done, 0.5) > 6*stall {
+			t.Errorf("stalls of up to %v cost too much", stall)
+		}
 	}
 }

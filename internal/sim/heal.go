@@ -36,6 +36,8 @@ type healing struct {
 	healed []*world.Node
 	// groups is who is linked, when connected: the healed, then the rest.
 	groups [2][]*world.Node
+	// rough leaves some loss, and spare links that are one-way, until there has been progress.
+	rough bool
 }
 
 // heal ends the troubles for a bare majority, which must then decide all its writes.
@@ -50,7 +52,10 @@ func (s *storm) heal() {
 			n.Isolate(s.unnoticed())
 		}
 	}
-	h := &healing{storm: s}
+	h := &healing{storm: s, rough: s.Chance(0.3)}
+	if h.rough {
+		s.Weather.Loss = 0.1
+	}
 	h.add(s.node())
 	h.progress()
 	if s.manner == connected && s.Err() == nil {
@@ -160,14 +165,17 @@ func (h *healing) wire() bool {
 		for _, a := range all {
 			// A tree joins the members, and the removed hang from all that are healed.
 			place := slices.Index(groups[side], a)
+			if place < 0 {
+				a.Isolate(0)
+			}
 			parent := h.Rand.IntN(max(place, 1))
 			for i, b := range groups[side] {
 				switch {
-				case place >= 0 && i >= place:
-				case place < 0 && side == 1:
-					h.Cut(a, b, 0)
-				case place < 0 || i == parent || h.Chance(density):
+				case place >= 0 && i >= place, place < 0 && side == 1:
+				case place < 0 || i == parent:
 					h.Connect(a, b).Deaf = [2]bool{}
+				case h.Chance(density):
+					h.Connect(a, b).Deaf = [2]bool{h.rough && h.Chance(0.3), h.rough && h.Chance(0.3)}
 				default:
 					h.Cut(a, b, h.unnoticed())
 				}
@@ -179,6 +187,9 @@ func (h *healing) wire() bool {
 
 // settle leaves each group alone, and then requires one light server and silence.
 func (h *healing) settle() {
+	if h.rough {
+		h.rough, h.Weather, h.groups = false, world.Weather{}, [2][]*world.Node{}
+	}
 	for rounds, changed := h.Rounds(), true; changed && h.Err() == nil; rounds = h.Rounds() {
 		h.wire()
 		h.Run(time.Minute)

@@ -109,6 +109,15 @@ func TestChecksCanFail(t *testing.T) {
 	}
 }
 
+// A copied folder voids the guarantees, but no member may crash or spoil its journal over it.
+func TestCopiedFoldersCrashNobody(t *testing.T) {
+	for seed := range uint64(60) {
+		s := newStorm(seed, nil)
+		s.After(s.UpTo(20*s.pace), func() { s.node().Copy().Start() })
+		s.rage()
+	}
+}
+
 func TestFailureNamesItsSeed(t *testing.T) {
 	var r faultResult
 	r.record(newStorm(77, nil), world.ErrLost)

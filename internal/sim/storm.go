@@ -71,6 +71,12 @@ func (s *storm) play() (err error) {
 			err = cmp.Or(s.Err(), fmt.Errorf("at %v: panic: %v", s.Now(), p))
 		}
 	}()
+	s.rage()
+	s.heal()
+	return s.Err()
+}
+
+func (s *storm) rage() {
 	if s.Chance(0.5) {
 		s.meshAll()
 	}
@@ -78,8 +84,6 @@ func (s *storm) play() (err error) {
 		pick(s.Rand, s.actions...)(s)
 		s.Run(s.UpTo(s.pace))
 	}
-	s.heal()
-	return s.Err()
 }
 
 func (s *storm) node() *world.Node { return pick(s.Rand, s.Nodes...) }

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -87,8 +88,13 @@ type parser struct {
 // fields splits a line at the first kind of separator that it has.
 func fields(line string) []string {
 	parts := strings.Fields(line)
-	for _, separator := range []string{"\t", ";", "|", ","} {
-		if split := strings.Split(line, separator); len(split) >= 3 {
+	for _, separator := range "\t;|," {
+		if strings.Count(line, string(separator)) < 2 {
+			continue
+		}
+		r := csv.NewReader(strings.NewReader(line))
+		r.Comma, r.LazyQuotes = separator, true
+		if split, _ := r.Read(); len(split) >= 3 {
 			parts = split
 			break
 		}
@@ -101,12 +107,12 @@ func fields(line string) []string {
 
 func (p *parser) take(line string) error {
 	parts := fields(line)
-	if strings.Join(parts, "") == "" || strings.HasPrefix(parts[0], "#") {
+	if strings.Join(parts, "") == "" || isComment(parts) {
 		return nil
 	}
 	t, a, b, err := p.row(parts)
 	switch {
-	case err != nil && len(p.rows) == 0 && p.headings < maxHeadings && !startsWithDigit(parts[0]):
+	case err != nil && len(p.rows) == 0 && p.headings < maxHeadings && !looksLikeRow(parts):
 		p.heading(parts)
 		return nil
 	case err != nil:
@@ -121,7 +127,18 @@ func (p *parser) take(line string) error {
 	return nil
 }
 
-func startsWithDigit(s string) bool { return strings.IndexFunc(s, unicode.IsDigit) == 0 }
+// isComment does not take a spreadsheet's error, such as #N/A, for one.
+func isComment(parts []string) bool {
+	first := parts[0]
+	cellError := strings.IndexFunc(first, unicode.IsUpper) == 1 && looksLikeRow(parts)
+	return strings.HasPrefix(first, "#") && !cellError || strings.HasPrefix(first, "```")
+}
+
+// looksLikeRow tells a damaged first row from a heading: it starts with a number, or has two of three.
+func looksLikeRow(parts []string) bool {
+	number := func(i int) bool { return i < len(parts) && strings.IndexFunc(parts[i], unicode.IsDigit) == 0 }
+	return number(0) || number(1) && number(2)
+}
 
 // heading takes the order of the columns from a line that names them t, i and j.
 func (p *parser) heading(names []string) {

@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -48,7 +49,8 @@ func (n *Node) link(member uint32) *Link {
 
 // Connect links two nodes, unless they are linked, and returns the link.
 func (w *World) Connect(a, b *Node) *Link {
-	l := a.link(b.Number)
+	// Like a real node, each keeps one link for a member, however many copies it has.
+	l := cmp.Or(a.link(b.Number), b.link(a.Number))
 	if l == nil {
 		l = &Link{ends: [2]*Node{a, b}}
 		a.links, b.links = append(a.links, l), append(b.links, l)
@@ -75,7 +77,7 @@ func (w *World) Chain(nodes ...*Node) {
 
 // Cut ends a link, with all that is in flight. The ends notice after a while.
 func (w *World) Cut(a, b *Node, unnoticed time.Duration) {
-	if l := a.link(b.Number); l != nil {
+	if l := a.link(b.Number); l != nil && l.far(a) == b {
 		same := func(other *Link) bool { return other == l }
 		a.links, b.links = slices.DeleteFunc(a.links, same), slices.DeleteFunc(b.links, same)
 		l.close(unnoticed)
