@@ -21,6 +21,8 @@ import (
 type patience struct {
 	wait time.Duration
 	cmd  *cobra.Command
+	// queues is set if with --wait 0 the request itself asks for no wait.
+	queues bool
 }
 
 func (p *patience) flag(cmd *cobra.Command) {
@@ -33,8 +35,11 @@ func (p *patience) none() bool { return p.wait == 0 && p.cmd.Flags().Changed("wa
 
 // settle runs store, and waits on for the outcome if the user asked for that.
 func (p *patience) settle(ctx context.Context, c *client.Client, store func(context.Context) (*canvass.Txn, error)) (*canvass.Txn, error) {
-	// However short the wait, the request needs time to arrive.
-	ctx, cancel := context.WithTimeout(ctx, max(cmp.Or(p.wait, defaultWait), 100*time.Millisecond))
+	limit := cmp.Or(p.wait, defaultWait)
+	if p.none() && !p.queues {
+		limit = 0
+	}
+	ctx, cancel := context.WithTimeout(ctx, max(limit, leastWait))
 	defer cancel()
 	t, err := store(ctx)
 	if t == nil {

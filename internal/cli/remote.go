@@ -22,6 +22,8 @@ const (
 	answerTime = 30 * time.Second
 	// defaultWait bounds the wait for an outcome while a majority is in reach.
 	defaultWait = 10 * time.Second
+	// leastWait gives the node time to take a request, however short the user's wait.
+	leastWait = 250 * time.Millisecond
 )
 
 // remote is the node that client commands call.

@@ -36,7 +36,7 @@ func (o *serveOptions) flags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.SortFlags = false
 	checkedFlag(cmd, &o.node.Dir, "dir", parseNonEmpty, "the data `FOLDER`")
-	f.StringVar(&o.node.Name, "name", "", "this node's `NAME`, fixed at its first start (default: the host name)")
+	f.StringVar(&o.node.Name, "name", "", "this node's `NAME`, fixed at its first start (default: made from the host name)")
 	// An empty --join, as from a failed $(canvass invite), must not found a cluster instead.
 	checkedFlag(cmd, &o.node.Join, "join", parseInvitation, "join the cluster that gave this `INVITATION`")
 	checkedFlag(cmd, &o.joinTimeout, "join-timeout", parseDuration, "give up joining after `DURATION` (default: after 30s without progress)")
@@ -63,6 +63,9 @@ func (o *serveOptions) flags(cmd *cobra.Command) {
 func (o *serveOptions) complete(log io.Writer, version string) error {
 	if err := o.checkAddresses(); err != nil {
 		return err
+	}
+	if o.node.HistoryBytes > canvass.MaxHistoryBytes {
+		return usage("--history-size is at most %s, since history is kept in memory", text.Bytes(canvass.MaxHistoryBytes))
 	}
 	if (o.listen.TLSCert == "") != (o.listen.TLSKey == "") {
 		return usage("TLS needs both --tls-cert and --tls-key")

@@ -27,7 +27,7 @@ type session struct {
 }
 
 func (a *app) sqlCommand() *cobra.Command {
-	s := &session{app: a}
+	s := &session{app: a, patience: patience{queues: true}}
 	cmd := &cobra.Command{
 		Use:   "sql [SQL]",
 		Short: "Run a transaction or a query, or open a shell",
@@ -95,6 +95,9 @@ func (s *session) run(ctx context.Context, sql string) error {
 	sc, err := parseScript(sql)
 	if err != nil {
 		return err
+	}
+	if len(sc.statements) == 0 && sc.migrate {
+		return usage("foreign keys go off only for one transaction; put the pragma after its BEGIN, or use --migrate")
 	}
 	if len(sc.statements) == 0 {
 		return usage("there is no statement to run")

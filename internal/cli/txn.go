@@ -140,7 +140,7 @@ func (a *app) txnWaitCommand() *cobra.Command {
 		// With no limit, the first wait still ends, so that a mistyped ID is reported.
 		first := defaultWait
 		if limited {
-			first = max(wait, 50*time.Millisecond)
+			first = max(wait, leastWait)
 		}
 		t, err := waitFor(first)
 		if !limited && errors.Is(err, canvass.ErrPending) && errors.Is(err, context.DeadlineExceeded) {
@@ -178,7 +178,7 @@ func (a *app) txnRetryCommand() *cobra.Command {
 func (a *app) syncCommand() *cobra.Command {
 	wait := 30 * time.Second
 	cmd := a.command("sync", "Wait until every member's earlier writes are decided here", func(ctx context.Context, c *client.Client, _ []string) error {
-		ctx, cancel := context.WithTimeout(ctx, max(wait, 50*time.Millisecond))
+		ctx, cancel := context.WithTimeout(ctx, max(wait, leastWait))
 		defer cancel()
 		if err := c.Sync(ctx); err != nil {
 			return err

@@ -65,12 +65,16 @@ func writeTxn(w io.Writer, t *canvass.Txn, waiting string) error {
 		add("Changed", "the results differ from the tentative ones")
 	}
 	if d := t.Decision; d != nil {
-		add("Agent", d.Agent+", from "+d.Home)
+		if d.Agent == d.Home {
+			add("Agent", "sent by "+d.Home)
+		} else {
+			add("Agent", d.Agent+", sent by "+d.Home)
+		}
 		add("Route", strings.Join(d.Route, " -> "))
 		add("Won", fmt.Sprintf("%s, in ballot %d", wonBy(d.WonBy), d.Ballot))
 		label := "Tally"
 		for _, agent := range byVotes(d.Tally) {
-			add(label, fmt.Sprintf("%s: %s (%s)", agent, text.Count(len(d.Tally[agent]), "vote"), strings.Join(d.Tally[agent], ", ")))
+			add(label, fmt.Sprintf("%s for agent %s (%s)", text.Count(len(d.Tally[agent]), "vote"), agent, strings.Join(d.Tally[agent], ", ")))
 			label = ""
 		}
 	}

@@ -103,7 +103,9 @@ func TestAnotherModuleImportsOurs(t *testing.T) {
 	env := []string{
 		"GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig"), "GIT_ALLOW_PROTOCOL=file",
 		// Ours comes by git, and its dependencies from this machine's cache.
-		"GOPRIVATE=" + module, "GONOPROXY=" + module, "GOPROXY=file://" + downloads, "GOSUMDB=off", "GOFLAGS=-mod=mod", "GOWORK=off",
+		"GOPRIVATE=" + module, "GONOPROXY=" + module, "GOPROXY=file://" + downloads, "GOSUMDB=off", "GOWORK=off",
+		// Built as a release is, it reuses that build's compiled packages.
+		"GOMODCACHE=" + filepath.Join(t.TempDir(), "modules"), "GOFLAGS=-mod=mod -modcacherw -trimpath", "CGO_ENABLED=0",
 	}
 	run(t, dir, env, "git", "config", "--global", "url.file://"+filepath.Join(dir, "canvass.git")+".insteadOf", "https://"+module)
 	if err := os.WriteFile(filepath.Join(dir, "main.go"), []byte(outsideProgram), 0o600); err != nil {
