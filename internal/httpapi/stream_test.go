@@ -2,6 +2,7 @@ package httpapi_test
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 	"testing"
 
@@ -58,4 +59,16 @@ func TestAListenerIsToldWhatItMissed(t *testing.T) {
 	if a := l.next(); l.event != "missed" || !strings.Contains(a.body, `"kind":"missed"`) {
 		t.Errorf("got event %q: %s", l.event, a.body)
 	}
+}
+
+func TestOneListenerTooManyIsRefused(t *testing.T) {
+	n := apitest.One(t)
+	n.Exec(t, stockSchema)
+	for range canvass.MaxListeners {
+		next, stop := iter.Pull2(n.Main.Follow(t.Context(), 0, canvass.TxnFilter{}))
+		defer stop()
+		_, err, _ := next()
+		apitest.Check(t, err)
+	}
+	send(t, n, "GET /watch?q=SELECT 1", "").is(413, "listeners")
 }
