@@ -11,7 +11,7 @@ type Config struct {
 	// Dir is the data folder. It is created if it is missing.
 	Dir string
 	// Name is what other members call this node. It is fixed by the first Open,
-	// and defaults to the host name.
+	// and defaults to the host name with a random suffix.
 	Name string
 	// Listen is the UDP address for links to other members. The default is
 	// ":4002". A node that listens on loopback sends nothing elsewhere.

@@ -20,6 +20,8 @@ const (
 	MaxListeners = 1024
 	// MaxPage bounds the transactions that one Txns call returns.
 	MaxPage = 1000
+	// MaxHistoryBytes bounds Config.HistoryBytes. History is kept in memory.
+	MaxHistoryBytes = 512 << 20
 	// MaxClusters bounds the clusters of one node.
 	MaxClusters = 256
 	// MaxQueryTime bounds a read, whatever its context allows.

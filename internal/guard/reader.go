@@ -35,15 +35,15 @@ func (r *Reader) Own(sql string, row func(*sqlite3.Stmt) error, args ...any) err
 
 // ReadOnly reports whether all of sql compiles, only reads, and does not call
 // assert(). An error is a local fault.
-func (r *Reader) ReadOnly(sql string) (bool, error) {
-	if err := r.ready(); err != nil {
+func (h *handle) ReadOnly(sql string) (bool, error) {
+	if err := h.ready(); err != nil {
 		return false, err
 	}
-	c := r.c
+	c := h.c
 	c.enter(context.Background(), reading, 0)
 	err := c.compileAll(sql)
 	c.leave()
-	r.tidy()
+	h.tidy()
 	if _, rejected := asRejection(err); rejected || errors.As(err, new(exhaustion)) {
 		return false, nil
 	}

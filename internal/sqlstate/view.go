@@ -156,6 +156,15 @@ func (v *View) Query(ctx context.Context, stmts []*pb.Statement) (results []*pb.
 	return results, nil
 }
 
+// ReadOnly is Store.ReadOnly on the view's schema.
+func (v *View) ReadOnly(ctx context.Context, sql string) (only bool, err error) {
+	err = v.use(ctx, func(context.Context) (err error) {
+		only, err = v.machine.w.ReadOnly(sql)
+		return err
+	})
+	return only, err
+}
+
 func (v *View) use(ctx context.Context, do func(context.Context) error) error {
 	return v.store.use(ctx, func(ctx context.Context, _ *database) error {
 		if v.db == nil {

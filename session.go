@@ -1,0 +1,207 @@
+package canvass
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/canvassdb/canvass/internal/mesh"
+	"github.com/canvassdb/canvass/internal/overlay"
+	"github.com/canvassdb/canvass/internal/pb"
+	"github.com/canvassdb/canvass/internal/replica"
+	"github.com/canvassdb/canvass/internal/roster"
+)
+
+// session is one cluster's use of a link whose peer has been shown to be a
+// member. Nothing of the cluster's goes over a link without one.
+type session struct {
+	link   *mesh.Link
+	claim  *pb.Claim
+	member uint32
+}
+
+func (s *session) RTT() time.Duration { return s.link.RTT() }
+
+func (s *session) Send(m *pb.Sync) {
+	f := &pb.Frame{Cluster: s.claim.Cluster, From: s.claim.Number, To: s.member, Sync: m}
+	if m.Hello {
+		f.Chain = s.claim.Chain
+	}
+	sendFrame(s.link, f)
+}
+
+// sessions is a cluster's open sessions. Its lock is taken before the driver's.
+type sessions struct {
+	mu     sync.Mutex
+	byLink map[*mesh.Link]*session // nil unless the cluster is running
+	// chosen is the members that the overlay wants links with.
+	chosen []uint32
+	// refusals is what each member last gave as its reason not to talk.
+	refusals map[uint32]string
+	// dismissed is the members that know that this node was removed.
+	dismissed map[uint32]bool
+}
+
+func (s *sessions) open() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byLink, s.refusals, s.dismissed = map[*mesh.Link]*session{}, map[uint32]string{}, map[uint32]bool{}
+}
+
+func (s *sessions) closeAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byLink = nil
+}
+
+func (s *sessions) on(link *mesh.Link) *session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byLink[link]
+}
+
+func (s *sessions) all() []*session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.byLink))
+}
+
+// greet opens a session on a link if the roster knows its key, and there is none.
+func (c *Cluster) greet(link *mesh.Link) {
+	if c.sessions.on(link) != nil {
+		return
+	}
+	key := link.Key()
+	if m := c.roster().ByKey(key[:]); m != nil && !m.Removed {
+		c.meet(link, m.Number)
+	}
+}
+
+// meet opens a session with a member, unless this node has links enough.
+func (c *Cluster) meet(link *mesh.Link, member uint32) *session {
+	s := &c.sessions
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	old := s.byLink[link]
+	switch {
+	case old != nil && old.member == member:
+		return old
+	// A link that has ended may have had its LinkDown already.
+	case s.byLink == nil || link.Err() != nil || s.dismissed[member] || c.halt().GetCause() == pb.Halt_FORKED:
+		return nil
+	case !overlay.Accept(len(s.byLink)) && !slices.Contains(s.chosen, member):
+		return nil
+	case old != nil:
+		c.driver.LinkDown(old.member, old)
+	}
+	link.Trust()
+	next := &session{link: link, claim: c.claim, member: member}
+	s.byLink[link] = next
+	c.driver.LinkUp(member, next)
+	return next
+}
+
+func (c *Cluster) part(link *mesh.Link) {
+	s := &c.sessions
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old := s.byLink[link]; old != nil {
+		delete(s.byLink, link)
+		c.driver.LinkDown(old.member, old)
+	}
+}
+
+// verify checks that a link's peer is the member that it claims to be.
+func (c *Cluster) verify(link *mesh.Link, number uint32, chain []*pb.Admission) error {
+	key := link.Key()
+	return c.roster().Verify(c.entry.ID, key[:], number, chain)
+}
+
+func (c *Cluster) receive(link *mesh.Link, f *pb.Frame) {
+	s := c.sessions.on(link)
+	if f.Sync == nil {
+		if s != nil && s.member == f.From && f.To == c.entry.Number {
+			c.refused(s, f)
+		}
+		return
+	}
+	// A hello is checked even on an open session: its member may have been removed since.
+	if s == nil || s.member != f.From || f.Sync.Hello {
+		if err := c.verify(link, f.From, f.Chain); err != nil {
+			if removed := errors.Is(err, roster.ErrRemoved); removed || f.Sync.Hello {
+				c.log.Debug("refused a peer", "from", link.Remote(), "reason", err)
+				refuse(link, f, err.Error(), removed)
+			}
+			return
+		}
+		if s = c.meet(link, f.From); s == nil {
+			return
+		}
+	}
+	// Otherwise it is meant for an earlier membership of this key.
+	if f.To == c.entry.Number {
+		if err := c.driver.Receive(s.member, f.Sync); err != nil {
+			link.Close("malformed message: " + err.Error())
+		}
+	}
+}
+
+// refused acts on a member's word that it will not talk.
+func (c *Cluster) refused(s *session, f *pb.Frame) {
+	c.sessions.mu.Lock()
+	repeat := c.sessions.refusals[s.member] == f.Refusal
+	c.sessions.refusals[s.member] = f.Refusal
+	c.sessions.dismissed[s.member] = f.Removed
+	c.sessions.mu.Unlock()
+	if f.Removed {
+		c.driver.Update(func(r *replica.Replica) { r.Dismiss(f.Refusal) })
+		c.part(s.link)
+		c.node.finder.wake()
+	} else if !repeat {
+		c.log.Info("a member does not talk in this cluster", "member", c.roster().Name(s.member), "reason", f.Refusal)
+	}
+}
+
+// review brings the sessions into line with the roster.
+func (c *Cluster) review(links []*mesh.Link) {
+	for _, s := range c.sessions.all() {
+		var gone bool
+		c.driver.Inspect(func(r *replica.Replica) {
+			// The replica lets go of a removed member once it has sent it the decision.
+			gone = !r.Linked(s.member) && r.Roster().Member(s.member).GetRemoved() || r.Halted().GetCause() == pb.Halt_FORKED
+		})
+		if gone {
+			c.part(s.link)
+		}
+	}
+	for _, link := range links {
+		c.greet(link)
+	}
+}
+
+// handOver gives the decision that removed this node time to reach another
+// member, which may be unable to decide that round without it.
+func (c *Cluster) handOver(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	for {
+		flushed, known := c.driver.Signals.Flushed.Next(), false
+		c.sessions.mu.Lock()
+		for _, dismissed := range c.sessions.dismissed {
+			known = known || dismissed
+		}
+		c.sessions.mu.Unlock()
+		c.driver.Inspect(func(r *replica.Replica) {
+			for _, m := range r.Roster().Members() {
+				round, _ := r.Seen(m.Number)
+				known = known || round >= r.Decided()
+			}
+		})
+		if known || c.await(ctx, flushed) != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package canvass
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/canvassdb/canvass/internal/lane"
+	"github.com/canvassdb/canvass/internal/pb"
+	"github.com/canvassdb/canvass/internal/sqlstate"
+)
+
+// A listener reads for itself, on its own goroutine, when a signal says that
+// there may be more. Nothing is queued for it, so a slow one slows nothing else.
+
+// errStopped means that the listener's loop has ended by itself.
+var errStopped = errors.New("stopped")
+
+// listen makes a loop of run, which gives values to emit until it fails.
+func listen[T any](c *Cluster, run func(emit func(T) error) error) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var none T
+		select {
+		case c.listeners <- struct{}{}:
+			defer func() { <-c.listeners }()
+		default:
+			yield(none, errorOf(ErrLimit, "a cluster has at most %d listeners on one node", MaxListeners))
+			return
+		}
+		err := run(func(v T) error {
+			if !yield(v, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if !errors.Is(err, errStopped) {
+			yield(none, err)
+		}
+	}
+}
+
+// Watch yields a query's result, and again whenever it changes. A slow loop
+// skips to the latest. Like Follow and Changes it ends by yielding one error:
+// ctx's, ErrClosed, ErrLimit, or here a *QueryError.
+func (c *Cluster) Watch(ctx context.Context, level Level, sql string, args ...any) iter.Seq2[*Result, error] {
+	return listen(c, func(emit func(*Result) error) error {
+		stmts, err := encodeStatements([]Statement{{sql, args}})
+		if err != nil {
+			return err
+		}
+		var last []*pb.Result
+		for level := level; ; {
+			signals := &c.driver.Signals
+			changed, held := signals.Wrote.Next(), (<-chan struct{})(nil)
+			if level == Tentative {
+				changed, held = signals.Applied.Next(), signals.Held.Next()
+			}
+			began := time.Now()
+			results, err := c.query(ctx, level, stmts)
+			if err != nil {
+				return err
+			}
+			took := time.Since(began)
+			if last == nil || !slices.EqualFunc(results, last, (*pb.Result).EqualVT) {
+				result, err := onlyResult(decodeResults(results))
+				if err != nil {
+					return err
+				}
+				if err := emit(result); err != nil {
+					return err
+				}
+				last = results
+			}
+			if level == Linearizable {
+				level = Local
+			}
+			// However many there are, watches rest for most of the time between them.
+			sleep(ctx, max(10*time.Millisecond, min(4*took*time.Duration(len(c.listeners)), 5*time.Second)))
+			select {
+			case <-changed:
+			case <-held:
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-c.ctx.Done():
+				return ErrClosed
+			}
+		}
+	})
+}
+
+// Follow yields the decided transactions after a Cursor that match f's State and
+// Origin, and then each as it is decided. After 0 it starts at the oldest kept.
+// It ends with ErrMissed if some that it should yield are no longer kept.
+func (c *Cluster) Follow(ctx context.Context, after uint64, f TxnFilter) iter.Seq2[*Txn, error] {
+	return listen(c, func(emit func(*Txn) error) error {
+		if f.State == Pending {
+			return errorOf(ErrInvalid, "only decided transactions can be followed")
+		}
+		filter, err := c.filter(TxnFilter{State: f.State, Origin: f.Origin, Limit: 256})
+		if err != nil {
+			return err
+		}
+		for filter.After = after; ; {
+			applied, newest := c.driver.Signals.Applied.Next(), c.Cursor()
+			filter.Before = newest + 1
+			records, err := c.state.Records(filter)
+			if err != nil {
+				return c.failed(ctx, err)
+			}
+			if oldest, _ := c.state.IndexRange(); filter.After > 0 && filter.After+1 < oldest && !c.unbroken(filter) {
+				return errorOf(ErrMissed, "the transactions from %d to %d are no longer all kept; start again from 0 to get those that are", filter.After+1, oldest-1)
+			}
+			names := c.roster()
+			for _, record := range records {
+				if err := emit(c.showRecord(record, names)); err != nil {
+					return err
+				}
+				filter.After = record.Index
+			}
+			if len(records) > 0 && filter.After < newest && ctx.Err() == nil {
+				continue
+			}
+			filter.After = max(filter.After, newest)
+			if err := c.await(ctx, applied); err != nil {
+				return err
+			}
+			sleep(ctx, 5*time.Millisecond)
+		}
+	})
+}
+
+// unbroken reports whether a filter for one lane has lost nothing, although
+// older records in general are gone: the lane's record at or before the cursor
+// is still there, and a lane's records go oldest first.
+func (c *Cluster) unbroken(f sqlstate.Filter) bool {
+	if f.Lane == 0 {
+		return false
+	}
+	next, err := c.state.Records(sqlstate.Filter{Lane: f.Lane, After: f.After, Limit: 1})
+	if err != nil || len(next) == 0 {
+		return false
+	}
+	if next[0].Seq == 1 {
+		return true
+	}
+	before, err := c.state.Record(sqlstate.ID{Lane: f.Lane, Seq: next[0].Seq - 1})
+	return err == nil && before.Index <= f.After
+}
+
+// Changes yields the committed row changes of each round after since that has
+// any. It ends with ErrMissed if some are no longer kept; read the tables afresh then.
+func (c *Cluster) Changes(ctx context.Context, since uint64) iter.Seq2[RoundChanges, error] {
+	return listen(c, func(emit func(RoundChanges) error) error {
+		for since := since; ; {
+			applied := c.driver.Signals.Applied.Next()
+			rounds, through, err := c.state.Changes(since)
+			if errors.Is(err, sqlstate.ErrForgotten) {
+				return errorOf(ErrMissed, "the changes after round %d are no longer kept; read the tables, and go on from round %d", since, c.state.Position().Round)
+			} else if err != nil {
+				return c.failed(ctx, err)
+			}
+			for _, round := range rounds {
+				if err := emit(showChanges(round)); err != nil {
+					return err
+				}
+			}
+			if since = max(since, through); since < c.state.Position().Round && ctx.Err() == nil {
+				continue
+			}
+			if err := c.await(ctx, applied); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func showChanges(round sqlstate.RoundChanges) RoundChanges {
+	out := RoundChanges{Round: round.Round, Changes: make([]Change, len(round.Changes))}
+	for i, ch := range round.Changes {
+		out.Changes[i] = Change{
+			Txn: formatID(lane.ID(ch.Txn)), Table: ch.Table, Op: ch.Op, RowID: ch.RowID,
+			Columns: ch.Columns, Old: decodeValues(ch.Old), New: decodeValues(ch.New),
+		}
+	}
+	return out
+}
