@@ -83,7 +83,7 @@ func (n *Node) openCluster(ctx context.Context, entry folder.Cluster) (*Cluster,
 
 // start puts an open cluster to work, once the node has its key and its socket.
 func (c *Cluster) start() {
-	me := c.roster().Member(c.entry.Number)
+	me, addrs := c.roster().Member(c.entry.Number), c.node.addrs()
 	if !bytes.Equal(me.Key, c.node.publicKey()) {
 		c.driver.Update(func(r *replica.Replica) { r.Disown("this node has taken a new key, because its folder was a copy") })
 	}
@@ -92,9 +92,11 @@ func (c *Cluster) start() {
 		// One that has stopped has no use for a rank.
 		_, _ = c.driver.Submit(lane.Draft{Roster: change}, false)
 	}
+	c.driver.Update(func(r *replica.Replica) { r.SetAddrs(addrs) })
 	c.running.Go(c.repair)
 	c.running.Go(c.expireLocks)
 	c.sessions.open()
+	c.review(c.node.mesh.Links())
 	c.node.finder.wake()
 }
 

@@ -120,7 +120,24 @@ func (n *Node) join(ctx context.Context, invitation *invite.Invitation) (*Cluste
 		}
 		return nil, fmt.Errorf("joining %s: %w", invitation.Name, err)
 	}
-	return n.settleIn(ctx, attempt.entry, got, old, invitation)
+	c, err := n.settleIn(ctx, attempt.entry, got, old, invitation)
+	if err == nil {
+		c.awaitCompany(ctx)
+	}
+	return c, err
+}
+
+// awaitCompany gives a new member a moment to reach the majority that has just
+// admitted it, so that its first write is not taken for one made while cut off.
+func (c *Cluster) awaitCompany(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	for {
+		flushed := c.driver.Signals.Flushed.Next()
+		if c.driver.Admits(0, true) == nil || c.await(ctx, flushed) != nil {
+			return
+		}
+	}
 }
 
 // dismissedSoon gives a member that is being invited again a moment to hear

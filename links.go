@@ -47,7 +47,7 @@ func (h links) Frame(link *mesh.Link, raw []byte) {
 	case c != nil:
 		c.receive(link, &f)
 	case f.Sync.GetHello():
-		refuse(link, &f, h.node.Name()+" is not in this cluster; it may have left, or have been recovered", false)
+		refuse(link, &f, h.node.Name()+" is not in this cluster: it is still joining, has left, or was recovered into a new one", false)
 	}
 }
 

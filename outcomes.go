@@ -284,7 +284,7 @@ func (c *Cluster) listPending(f sqlstate.Filter, from string) (txns []*Txn) {
 		}
 	}
 	for _, e := range entries {
-		if len(txns) < f.Limit && (f.Lane == 0 || e.Lane == f.Lane) {
+		if len(txns) < f.Limit && !e.Barrier() && (f.Lane == 0 || e.Lane == f.Lane) {
 			txns = append(txns, showPending(e.Txn, names))
 		}
 	}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/canvassdb/canvass/internal/mesh"
@@ -21,6 +23,8 @@ type session struct {
 	link   *mesh.Link
 	claim  *pb.Claim
 	member uint32
+	// refusal is why the member will not talk, until it does.
+	refusal atomic.Pointer[string]
 }
 
 func (s *session) RTT() time.Duration { return s.link.RTT() }
@@ -39,8 +43,6 @@ type sessions struct {
 	byLink map[*mesh.Link]*session // nil unless the cluster is running
 	// chosen is the members that the overlay wants links with.
 	chosen []uint32
-	// refusals is what each member last gave as its reason not to talk.
-	refusals map[uint32]string
 	// dismissed is the members that know that this node was removed.
 	dismissed map[uint32]bool
 }
@@ -48,7 +50,7 @@ type sessions struct {
 func (s *sessions) open() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.byLink, s.refusals, s.dismissed = map[*mesh.Link]*session{}, map[uint32]string{}, map[uint32]bool{}
+	s.byLink, s.dismissed = map[*mesh.Link]*session{}, map[uint32]bool{}
 }
 
 func (s *sessions) closeAll() {
@@ -67,6 +69,18 @@ func (s *sessions) all() []*session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Values(s.byLink))
+}
+
+// refusal returns a reason that a linked member gives not to talk, if any does.
+func (s *sessions) refusal() (reason string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, open := range s.byLink {
+		if why := open.refusal.Load(); why != nil {
+			reason = max(reason, *why)
+		}
+	}
+	return reason
 }
 
 // greet opens a session on a link if the roster knows its key, and there is none.
@@ -140,6 +154,7 @@ func (c *Cluster) receive(link *mesh.Link, f *pb.Frame) {
 		if s = c.meet(link, f.From); s == nil {
 			return
 		}
+		s.refusal.Store(nil)
 	}
 	// Otherwise it is meant for an earlier membership of this key.
 	if f.To == c.entry.Number {
@@ -151,18 +166,16 @@ func (c *Cluster) receive(link *mesh.Link, f *pb.Frame) {
 
 // refused acts on a member's word that it will not talk.
 func (c *Cluster) refused(s *session, f *pb.Frame) {
-	c.sessions.mu.Lock()
-	repeat := c.sessions.refusals[s.member] == f.Refusal
-	c.sessions.refusals[s.member] = f.Refusal
-	c.sessions.dismissed[s.member] = f.Removed
-	c.sessions.mu.Unlock()
-	if f.Removed {
-		c.driver.Update(func(r *replica.Replica) { r.Dismiss(f.Refusal) })
-		c.part(s.link)
-		c.node.finder.wake()
-	} else if !repeat {
-		c.log.Info("a member does not talk in this cluster", "member", c.roster().Name(s.member), "reason", f.Refusal)
+	if !f.Removed {
+		s.refusal.Store(new(strings.Clone(f.Refusal)))
+		return
 	}
+	c.sessions.mu.Lock()
+	c.sessions.dismissed[s.member] = true
+	c.sessions.mu.Unlock()
+	c.driver.Update(func(r *replica.Replica) { r.Dismiss(f.Refusal) })
+	c.part(s.link)
+	c.node.finder.wake()
 }
 
 // review brings the sessions into line with the roster.
@@ -188,11 +201,9 @@ func (c *Cluster) handOver(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	for {
-		flushed, known := c.driver.Signals.Flushed.Next(), false
+		flushed := c.driver.Signals.Flushed.Next()
 		c.sessions.mu.Lock()
-		for _, dismissed := range c.sessions.dismissed {
-			known = known || dismissed
-		}
+		known := len(c.sessions.dismissed) > 0
 		c.sessions.mu.Unlock()
 		c.driver.Inspect(func(r *replica.Replica) {
 			for _, m := range r.Roster().Members() {

@@ -1,6 +1,7 @@
 package canvass
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"slices"
@@ -35,22 +36,31 @@ func (c *Cluster) Status() Status {
 			s.Waiting = waitingFor(r)
 		}
 	})
+	if refusal := c.sessions.refusal(); !s.Majority && s.Fault == "" && refusal != "" {
+		s.Waiting = cmp.Or(s.Waiting, "a majority") + " (" + refusal + ")"
+	}
 	return s
 }
 
-// countPending counts what is held and not applied, whether decided or not.
+// countPending counts the work that is held and not applied, whether decided or not.
 func (s *Status) countPending(r *replica.Replica, applied uint64) {
 	log := r.Log()
-	s.Pending, _ = log.Pending()
-	s.PendingOwn = int(log.Head(r.Self()).Seq - log.Committed(r.Self()))
+	s.PendingOwn = log.PendingWork(r.Self())
 	for _, round := range r.Rounds(applied) {
-		s.Pending += len(round.Entries)
 		for _, e := range round.Entries {
-			s.PendingOwn += btoi(e.Lane == r.Self())
+			s.Pending += btoi(!e.Barrier())
+			s.PendingOwn += btoi(!e.Barrier() && e.Lane == r.Self())
 		}
 	}
 	for _, n := range log.PendingLanes() {
+		if log.PendingWork(n) == 0 {
+			continue
+		}
+		s.Pending += log.PendingWork(n)
 		oldest := log.Get(lane.ID{Lane: n, Seq: log.Committed(n) + 1})
+		for oldest.Barrier() {
+			oldest = log.Get(lane.ID{Lane: n, Seq: oldest.Seq + 1})
+		}
 		s.PendingAge = max(s.PendingAge, time.Since(stampTime(oldest.Stamp)).Seconds())
 	}
 }

@@ -116,11 +116,16 @@ func TestResendUnderAKeyRunsOnce(t *testing.T) {
 		t.Fatalf("resent as %+v", again)
 	}
 	link(t, devices, devices...)
-	if a.outcome(first).State != canvass.Committed || b.outcome(elsewhere).Repeats != first.ID {
-		t.Fatalf("%+v", b.outcome(elsewhere))
+	// Writes made in one millisecond may come in either order.
+	ran, repeat := a.outcome(first), b.outcome(elsewhere)
+	if ran.Repeats != "" {
+		ran, repeat = repeat, ran
+	}
+	if repeat.State != canvass.Committed || repeat.Repeats != ran.ID {
+		t.Fatalf("%+v, %+v", ran, repeat)
 	}
 	agree(t, devices...)
-	if late := devices[2].queue(w); late.ID != first.ID || late.State != canvass.Committed {
+	if late := devices[2].queue(w); late.ID != ran.ID || late.State != canvass.Committed {
 		t.Fatalf("resent late as %+v", late)
 	}
 	a.wantRows(canvass.Linearizable, "SELECT qty FROM stock", "[[9]]")

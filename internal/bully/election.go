@@ -94,7 +94,7 @@ func (e *Election) SetMembers(now time.Duration, ranked []uint32) {
 		e.lose(now)
 	case len(ranked) == 1:
 		e.take(now)
-	case len(before) == 1 && ranked[0] == e.cfg.Self:
+	case len(before) == 1:
 		// Having held the role alone is no claim against a sitting holder.
 		e.holder = 0
 		e.begin(now)

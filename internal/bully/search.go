@@ -95,7 +95,9 @@ func (e *Election) answered(now time.Duration, from, holder uint32) {
 	if i < 0 {
 		return
 	}
-	if e.holder == 0 && holder != 0 && holder != e.silent {
+	// A holder that was settled on for want of an answer yields to a higher one.
+	yields := e.inReach(holder) && e.outranks(holder, from) && e.outranks(holder, e.holder)
+	if (e.holder == 0 || yields) && holder != 0 && holder != e.silent {
 		switch {
 		case holder == e.cfg.Self:
 			// This member restarted before the others missed it.

@@ -100,7 +100,7 @@ func stateRound(round *replica.Round) sqlstate.Round {
 func StateEntry(e replica.Entry) sqlstate.Entry {
 	return sqlstate.Entry{
 		ID: sqlstate.ID(e.ID), Hash: e.Hash, Priority: e.Priority, Body: e.Body,
-		Role: e.Role, Refusal: e.Refusal, Note: e.Note,
+		Role: e.Role, Refusal: e.Refusal, Note: e.Note, Duty: e.Roster.GetKind() == pb.RosterChange_VOTERS,
 	}
 }
 
@@ -112,7 +112,7 @@ func (d *Driver) report(batch []sqlstate.Round, result sqlstate.Applied, err err
 	for _, round := range batch {
 		for _, e := range round.Entries[:min(len(round.Entries), len(result.Outcomes)-i)] {
 			outcome := result.Outcomes[i]
-			if len(e.Body) > 0 || e.Note != "" {
+			if (len(e.Body) > 0 || e.Note != "") && !e.Duty {
 				d.stats.count(outcome.State)
 			}
 			if e.Lane == d.cfg.Self {

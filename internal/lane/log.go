@@ -32,6 +32,8 @@ type line struct {
 	head      Place
 	committed uint64
 	txns      []*Txn
+	// barriers counts the pending ones that are empty.
+	barriers int
 	// declared is how far this node's own transactions are known to come after it.
 	declared uint64
 	// placed and reached are scratch for Order.
@@ -146,6 +148,9 @@ func (g *Log) Add(t *Txn) error {
 	l.txns = append(l.txns, t)
 	l.head = Place{t.ID, t.Hash}
 	g.stamp = max(g.stamp, t.Stamp)
+	if t.Barrier() {
+		l.barriers++
+	}
 	g.pending[t.Priority]++
 	g.pendingBytes += int64(len(t.Raw))
 	return nil
@@ -217,6 +222,14 @@ func (g *Log) Pending() (count int, bytes int64) {
 	return count, g.pendingBytes
 }
 
+// PendingWork counts a lane's undecided transactions that are not barriers.
+func (g *Log) PendingWork(n uint32) int {
+	if l := g.line(n); l != nil {
+		return int(l.head.Seq-l.committed) - l.barriers
+	}
+	return 0
+}
+
 // Ceiling returns the highest priority among the undecided transactions.
 func (g *Log) Ceiling() uint8 {
 	for p := MaxPriority; p > 0; p-- {
@@ -232,6 +245,9 @@ func (g *Log) Commit(c Cut) []*Txn {
 	txns := g.Order(c)
 	for _, t := range txns {
 		g.lanes[t.Lane].committed = t.Seq
+		if t.Barrier() {
+			g.lanes[t.Lane].barriers--
+		}
 		g.pending[t.Priority]--
 		g.pendingBytes -= int64(len(t.Raw))
 	}

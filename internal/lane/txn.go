@@ -47,6 +47,9 @@ type Txn struct {
 	Raw []byte
 }
 
+// Barrier reports whether the transaction is empty, and only marks a place in the order.
+func (t *Txn) Barrier() bool { return len(t.Body) == 0 && t.Roster == nil }
+
 // Parse reads an encoded transaction, and keeps raw.
 func Parse(raw []byte) (*Txn, error) {
 	var rec pb.Txn

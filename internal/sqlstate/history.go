@@ -67,7 +67,7 @@ func (m *machine) record(t *txn, out *pb.Outcome) error {
 	}
 	m.chunk.scratch = appendMessage(m.chunk.scratch[:0], out)
 	p := packed{
-		ID: t.ID, hash: t.Hash, priority: t.Priority, state: out.State, flags: t.flags(),
+		ID: t.ID, hash: t.Hash, priority: t.Priority, state: out.State, flags: t.flags(out),
 		note: []byte(t.Note), body: t.Body, outcome: m.chunk.scratch, index: m.Index, round: t.round.Number,
 	}
 	if !m.tentative() {
@@ -89,9 +89,12 @@ func (m *machine) record(t *txn, out *pb.Outcome) error {
 	return m.keepRecord(&p)
 }
 
-func (t *txn) flags() uint64 {
+func (t *txn) flags(out *pb.Outcome) uint64 {
 	b := t.body
 	switch {
+	case out.State == pb.Outcome_REJECTED && (t.Duty || b.GetLockOp().GetKind() == pb.LockOp_EXPIRE):
+		// A light server's act that came too late is nobody's failure.
+		return 0
 	case t.Note != "" || !t.valid:
 		return recordListed
 	case len(t.Body) == 0 && t.Refusal != "":

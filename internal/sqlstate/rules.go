@@ -123,7 +123,7 @@ func (m *machine) guarded(t *txn) guard.Txn {
 // checkRequires returns a rejection unless ref, or the resubmission that ran
 // in its place, has committed.
 func (m *machine) checkRequires(ref *pb.Ref) (*pb.Outcome, error) {
-	const failed = "the transaction that it requires did not commit"
+	failed := rejected("the transaction that it requires, %d-%d, did not commit", ref.Lane, ref.Seq)
 	id, lane := ID{ref.Lane, ref.Seq}, m.lanes[ref.Lane]
 	decided := ref.Seq != 0 && ref.Seq <= lane.Head
 	if len(ref.Hash) > 0 || !decided {
@@ -132,7 +132,7 @@ func (m *machine) checkRequires(ref *pb.Ref) (*pb.Outcome, error) {
 			return nil, err
 		}
 		if first != nil {
-			return rejected(failed), nil
+			return failed, nil
 		}
 	}
 	if !decided {
@@ -154,7 +154,7 @@ func (m *machine) checkRequires(ref *pb.Ref) (*pb.Outcome, error) {
 	case err != nil:
 		return nil, err
 	case known && state != int64(pb.Outcome_COMMITTED):
-		return rejected(failed), nil
+		return failed, nil
 	case !known && ref.Seq <= lane.Untold:
 		return rejected("the transaction that it requires is so old that it cannot be told whether it committed"), nil
 	}

@@ -48,6 +48,8 @@ type Entry struct {
 	Refusal string
 	// Note describes a roster change in words. The core has carried it out; it is kept for listings.
 	Note string
+	// Duty marks a light server's act on the roster, which is not listed if it is rejected.
+	Duty bool
 }
 
 // Round is one decided round.
