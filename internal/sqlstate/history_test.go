@@ -117,7 +117,8 @@ func TestRecordsMatchesAPlainSearch(t *testing.T) {
 				continue
 			}
 			check(t, err)
-			if len(e.Body) > 0 && rec.Body.ImportOp.GetKind() != pb.ImportOp_STAGE && rec.Body.LockOp.GetKind() != pb.LockOp_RENEW {
+			late := rec.Body.LockOp.GetKind() == pb.LockOp_EXPIRE && rec.Outcome.State == pb.Outcome_REJECTED
+			if len(e.Body) > 0 && !late && rec.Body.ImportOp.GetKind() != pb.ImportOp_STAGE && rec.Body.LockOp.GetKind() != pb.LockOp_RENEW {
 				all = append(all, rec)
 			}
 		}
