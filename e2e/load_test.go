@@ -23,11 +23,15 @@ const (
 
 // The ledger has no key, so that a repeat would show as a second row.
 const bankSchema = `
-CREATE TABLE accounts(id INTEGER PRIMARY KEY, balance INTEGER CHECK(balance >= 0));
+CREATE TABLE accounts(id INTEGER PRIMARY KEY, opening INTEGER, balance INTEGER CHECK(balance >= 0));
 CREATE TABLE registers(id INTEGER PRIMARY KEY, value INTEGER);
 CREATE TABLE ledger(op INTEGER, saw INTEGER, payer INTEGER, payee INTEGER, amount INTEGER);
-WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT ?) INSERT INTO accounts SELECT i, ? FROM n;
+WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT ?) INSERT INTO accounts SELECT i, ?, ? FROM n;
 WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT ?) INSERT INTO registers SELECT i, 0 FROM n`
+
+// unbalanced selects the accounts whose balance does not follow from the ledger.
+const unbalanced = `SELECT id, balance FROM accounts WHERE balance < 0 OR balance != opening
+	+ (SELECT total(amount) FROM ledger WHERE payee = id) - (SELECT total(amount) FROM ledger WHERE payer = id)`
 
 // load is two clients on each node, who transfer money, swap and read
 // registers, and keep a history of what they were told.
@@ -46,7 +50,7 @@ type load struct {
 func startLoad(all team, seed uint64) *load {
 	t := all[0].t
 	t.Helper()
-	all[0].commit(bankSchema, accounts, opening, registers)
+	all[0].commit(bankSchema, accounts, opening, opening, registers)
 	all.settle()
 	l := &load{t: t, began: time.Now(), lastCommit: map[*node]time.Time{}}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -177,9 +181,7 @@ func (l *load) verify(all team) {
 	t.Logf("writes: %d committed, %d pending, %d rejected or refused, %d unanswered; %d linearizable reads",
 		writes[committed], writes[pending], writes[refused], writes[unknown], reads)
 	must(t, errors.Join(checkExactlyOnce(l.history, rows), checkLinearizable(l.history, rows)))
-	wrong := all[0].rows(`SELECT id, balance FROM accounts WHERE balance < 0 OR balance != ?
-		+ (SELECT total(amount) FROM ledger WHERE payee = id) - (SELECT total(amount) FROM ledger WHERE payer = id)`, opening)
-	if len(wrong) > 0 {
+	if wrong := all[0].rows(unbalanced); len(wrong) > 0 {
 		t.Fatalf("these balances do not follow from the ledger: %v", wrong)
 	}
 }
