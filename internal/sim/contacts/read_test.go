@@ -14,7 +14,7 @@ const clean = "20 7 8\n40 8 9\n40 9 8\n"
 func gzipped(text string) string {
 	var b bytes.Buffer
 	w := gzip.NewWriter(&b)
-	w.Write([]byte(text))
+	_, _ = w.Write([]byte(text)) // a buffer takes anything
 	w.Close()
 	return b.String()
 }
