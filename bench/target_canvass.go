@@ -46,8 +46,11 @@ func (v *servers) canvassCommand(ctx context.Context, node int, token string) *e
 	if v.roundTrip > 0 {
 		return job{Node: &delayedNode{Dir: v.dir(node), Name: nodeName(node), Join: token, OneWay: v.roundTrip / 2}}.command(ctx)
 	}
-	return command(ctx, v.settings.Canvass, "serve", "--dir", v.dir(node), "--name", nodeName(node),
-		"--http", anyPort, "--listen", anyPort, "--no-discovery", "--join="+token)
+	args := []string{"serve", "--dir", v.dir(node), "--name", nodeName(node), "--http", anyPort, "--listen", anyPort, "--no-discovery"}
+	if token != "" {
+		args = append(args, "--join", token)
+	}
+	return command(ctx, v.settings.Canvass, args...)
 }
 
 func (v *servers) canvassClient(node int) (*client.Client, error) {
