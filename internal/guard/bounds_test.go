@@ -135,7 +135,7 @@ func TestHeap(t *testing.T) {
 	r.holds(hoard(6), "fits")
 	r.holds(hoard(10), "error: "+string(errHeap))
 	r.holds("SELECT a FROM t", "1; 2; 3")
-	same(t, "large after use", r.c.bloated(), false)
+	same(t, "large after use", r.c.bloated(true), false)
 
 	r.check(r.Begin())
 	r.holds(hoard(10), "error: "+string(errHeap))

@@ -186,7 +186,12 @@ func (c *conn) close() (err error) {
 }
 
 // bloated reports whether the connection should be replaced before it idles.
-func (c *conn) bloated() bool { return c.heap != usualHeap || len(c.Buf) > idleHeap }
+func (c *conn) bloated(readOnly bool) bool {
+	if readOnly {
+		return c.heap != usualHeap || len(c.Buf) > idleHeap
+	}
+	return c.heap != usualHeap || len(c.Buf) > idleHeap+writerCacheKiB<<10
+}
 
 // enter starts running a user's SQL, and leave ends that.
 func (c *conn) enter(ctx context.Context, m mode, room int) {

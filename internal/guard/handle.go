@@ -43,7 +43,7 @@ func (h *handle) drop() {
 
 // tidy drops a connection that is broken, or is large and not in use.
 func (h *handle) tidy() {
-	if h.c != nil && (h.c.broken || h.c.bloated() && h.c.sqlite.GetAutocommit()) {
+	if h.c != nil && (h.c.broken || h.c.bloated(h.readOnly) && h.c.sqlite.GetAutocommit()) {
 		h.drop()
 	}
 }

@@ -29,18 +29,19 @@ const (
 
 	// writerCacheKiB is the writer's page cache. It also sets where a sort spills
 	// to disk, which has a price.
-	writerCacheKiB = 4096
+	writerCacheKiB = 32 << 10
 )
 
 // These limits change speed and memory, never an outcome.
 const (
 	// usualHeap is the heap of a connection in everyday use: half of MaxHeap, or
-	// a tenth where address space is scarce. What fits in it, whatever is cached,
+	// a quarter where address space is scarce. What fits in it, whatever is cached,
 	// fits in MaxHeap on a fresh connection.
-	usualHeap = MaxHeap / (2 + 8*(64-bits.UintSize)/32)
+	usualHeap = MaxHeap / (2 + 2*(64-bits.UintSize)/32)
 	// idleHeap is the size past which a connection is replaced after use, since a
-	// heap never shrinks.
-	idleHeap = 16 << 20
+	// heap never shrinks. A writer may keep its page cache on top until it rests.
+	idleHeap    = 16 << 20
+	restingHeap = 2 << 20
 
 	readerCacheKiB = 1024
 	maxCached      = 128

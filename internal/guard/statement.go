@@ -76,7 +76,7 @@ func (c *conn) compile(script string) (_ *statement, rest string, _ error) {
 		if len(c.cache()) >= maxCached {
 			forget(c.cache())
 		}
-		s.cached, c.cache()[sql] = true, s
+		s.cached, c.cache()[strings.Clone(sql)] = true, s
 	}
 	return s, rest, nil
 }

@@ -91,6 +91,13 @@ func (w *Writer) Commit() error {
 	return nil
 }
 
+// Rest gives back the page cache of a writer that has been busy and no longer is.
+func (w *Writer) Rest() {
+	if !w.batch && w.c != nil && len(w.c.Buf) > restingHeap {
+		w.drop()
+	}
+}
+
 // Rollback drops the batch, if one is open.
 func (w *Writer) Rollback() {
 	if !w.batch {

@@ -171,6 +171,10 @@ func TestReplicasAgreeHoweverTheyGetThere(t *testing.T) {
 		if !slices.EqualFunc(outcomes, want.Outcomes, (*pb.Outcome).EqualVT) {
 			t.Errorf("seed %d: the outcomes differ", seed)
 		}
+		for _, held := range []*replica{r, whole} {
+			_, err := held.Sync()
+			check(t, err)
+		}
 		if r.replicated() != whole.replicated() {
 			t.Errorf("seed %d: the states differ", seed)
 		}

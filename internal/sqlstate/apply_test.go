@@ -111,12 +111,13 @@ func TestResumeInMidRound(t *testing.T) {
 
 func TestAFaultAfterACommitDoesNotRepeatIt(t *testing.T) {
 	r := newCounter(t, defaultLimits())
+	r.want(`SELECT n FROM c`, "0")
 	round, m := r.round(r.entry(1, sql(increment))), r.db.machine
 	p := newPass(m, []Round{round}, func() error { return errors.Join(m.w.Commit(), errors.New("lost answer")) })
 	if p.advance(t.Context()) == nil {
 		t.Fatal("no fault")
 	}
-	r.db.doubted = true
+	r.db.doubted.Store(true)
 	if _, err := r.Apply(t.Context(), []Round{round}); err == nil || r.Position().Round != 2 {
 		t.Fatalf("at round %d: %v", r.Position().Round, err)
 	}

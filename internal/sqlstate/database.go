@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/canvassdb/canvass/internal/guard"
 )
@@ -19,7 +20,8 @@ type database struct {
 	// file is for views, which read pages without SQLite.
 	file *os.File
 	// doubted is set by a fault, which may have struck after a commit took effect.
-	doubted bool
+	doubted atomic.Bool
+	holding holding
 
 	// ctx ends when the database is about to close, and closed when it has.
 	ctx       context.Context
@@ -70,6 +72,12 @@ func (db *database) open(lim limits) (err error) {
 // close needs sole use of db. The writer goes last, and takes the write-ahead log with it.
 func (db *database) close() (err error) {
 	db.interrupt()
+	db.log.writing.Lock()
+	db.log.release()
+	if db.holding.idle != nil {
+		db.holding.idle.Stop()
+	}
+	db.log.writing.Unlock()
 	for v := range db.views {
 		v.release()
 	}

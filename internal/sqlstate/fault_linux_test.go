@@ -3,6 +3,7 @@ package sqlstate
 import (
 	"bytes"
 	"errors"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,6 +51,7 @@ func TestFullDiskStopsApplyAndItResumes(t *testing.T) {
 	log := newRandomLog(11, 300)
 	log.round(log.entry(1, sql(`CREATE TABLE big AS SELECT zeroblob(6000000)`)))
 	lim := defaultLimits()
+	lim.holdRoom = math.MaxUint64 // as on a disk that is really filling
 	whole := newReplica(t, lim)
 	want := whole.apply(log.rounds...)
 

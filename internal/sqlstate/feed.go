@@ -1,6 +1,7 @@
 package sqlstate
 
 import (
+	"context"
 	"fmt"
 	"sort"
 
@@ -83,6 +84,9 @@ func (f *feed) after(since, last uint64) (pieces []piece, through uint64, err er
 // that changed nothing are left out. The error wraps ErrForgotten if some are no
 // longer kept, as is so of all from before Open or Install.
 func (s *Store) Changes(since uint64) (rounds []RoundChanges, through uint64, err error) {
+	if err := s.use(context.Background(), func(context.Context, *database) error { return nil }); err != nil {
+		return nil, since, err
+	}
 	s.mu.Lock()
 	pieces, through, err := s.shown.feed.after(since, s.shown.Round)
 	s.mu.Unlock()

@@ -36,6 +36,7 @@ func (s *Store) Install(path string) (Position, error) {
 	// Failing to close the old database cleanly is no reason to keep it.
 	_ = s.detach()
 	defer s.swap.Unlock()
+	s.owed = nil
 	if err := errors.Join(renameDurably(path, s.path+installMark), s.attach()); err != nil {
 		return Position{}, fmt.Errorf("cannot install a snapshot: %w", err)
 	}

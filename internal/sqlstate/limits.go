@@ -25,6 +25,7 @@ type limits struct {
 
 	// These are each node's own affair.
 	batch      uint64 // transactions after which the next end of a round commits
+	holdRoom   uint64 // free bytes on the disk below which no batch is held
 	chunk      int    // bytes at which a chunk takes no more records
 	feedBytes  int
 	digests    int
@@ -47,7 +48,8 @@ func defaultLimits() limits {
 		importBytes:  8 << 30,
 		importIdle:   1_000_000,
 
-		batch:      8192,
+		batch:      1 << 16,
+		holdRoom:   256 << 20,
 		chunk:      32 << 10,
 		feedBytes:  8 << 20,
 		digests:    4096,

@@ -3,6 +3,7 @@ package sqlstate
 import (
 	"encoding/binary"
 	"fmt"
+	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -91,4 +92,14 @@ func decodeRequest(data []byte) (locks.Request, error) {
 		return r, errEncoding("a named lock")
 	}
 	return r, nil
+}
+
+func cloneNames(op *pb.LockOp) *pb.LockOp {
+	if op != nil {
+		op.Owner = strings.Clone(op.Owner)
+		for i, item := range op.Items {
+			op.Items[i] = strings.Clone(item)
+		}
+	}
+	return op
 }

@@ -37,6 +37,11 @@ type pass struct {
 	finish func() error
 	// trial rolls back a rejected entry, and ends the pass with errRefused.
 	trial bool
+	// mayHold, if set, can leave the batch open after the last round, for more to join it.
+	mayHold func() bool
+	open    bool
+	// wrote and relocked say what the batches committed so far have changed.
+	wrote, relocked bool
 
 	firstRound, firstIndex uint64
 	outcomes               []*pb.Outcome
@@ -83,11 +88,12 @@ func (p *pass) advance(ctx context.Context) error {
 
 func (p *pass) batch(ctx context.Context) error {
 	alone := p.aloneAt == p.Index+1
-	if !alone {
+	if !alone && !p.open {
 		if err := p.w.Begin(); err != nil {
 			return err
 		}
 	}
+	p.open = false
 	rounds := p.remaining()
 	for i := range rounds {
 		r := &rounds[i]
@@ -112,14 +118,18 @@ func (p *pass) batch(ctx context.Context) error {
 			return err
 		}
 		if alone || p.Index == p.stopAt || p.Index-p.saved.Index >= p.lim.batch {
-			break
+			return p.commit(nil)
 		}
+	}
+	if p.open = p.mayHold != nil && p.mayHold(); p.open {
+		return nil
 	}
 	return p.commit(nil)
 }
 
 // commit ends the batch. open is the round that it ends within, if any.
 func (p *pass) commit(open *Round) error {
+	p.open = false
 	if open != nil {
 		if err := p.flush(open, 0); err != nil {
 			return err

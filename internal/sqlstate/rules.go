@@ -34,9 +34,11 @@ func rejected(format string, args ...any) *pb.Outcome {
 // run, so that it can start again when that must run alone.
 func (m *machine) decide(ctx context.Context, t *txn) (*pb.Outcome, error) {
 	t.body = new(pb.Body)
-	if t.valid = t.body.UnmarshalVT(t.Body) == nil; !t.valid {
+	if t.valid = t.body.UnmarshalVTUnsafe(t.Body) == nil; !t.valid {
 		t.body = new(pb.Body)
 	}
+	// The lock table keeps these names, and must not keep the whole message that they came in.
+	t.body.LockOp = cloneNames(t.body.LockOp)
 	switch {
 	case t.Refusal != "":
 		return rejected("%s", t.Refusal), nil

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/canvassdb/canvass/internal/sqlstate/locks"
 )
@@ -24,16 +25,25 @@ type Store struct {
 	// down is why db is nil.
 	down error
 
+	// owed is the rounds that Apply has answered and the file may lack.
+	owed []Round
+
 	mu    sync.Mutex
 	shown shown
+	// fault is why the last batch did not commit, and readAt the last use of the file.
+	fault  error
+	readAt time.Time
 }
 
 // shown is the committed state that is served from memory.
 type shown struct {
 	header
+	// lead is the header after all that Apply has answered, committed or held.
+	// heads and digests go with it.
+	lead  header
 	heads map[uint32]uint64
 	locks []locks.Request
-	// digests are those of the newest rounds, ending with Round.
+	// digests are those of the newest rounds.
 	digests [][16]byte
 	feed    feed
 	// moved, if not nil, is closed at the next commit.
@@ -63,11 +73,16 @@ func (s *Store) attach() error {
 	if s.db, s.down = openDatabase(s.path, s.lim); s.down != nil {
 		return s.down
 	}
-	m := s.db.machine
+	db, m := s.db, s.db.machine
+	db.log.release = func() { s.release(db) }
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.shown.wake()
-	s.shown = shown{header: m.header, heads: m.heads(), locks: m.locks.List(), digests: [][16]byte{m.Digest}}
+	old := s.shown
+	old.wake()
+	s.shown = shown{header: m.header, lead: m.header, heads: m.heads(), locks: m.locks.List(), digests: [][16]byte{m.Digest}}
+	if len(s.owed) > 0 && old.lead.Round > m.Round {
+		s.shown.lead, s.shown.heads, s.shown.digests = old.lead, old.heads, old.digests
+	}
 	s.shown.feed.floor = m.Round + min(m.Done, 1)
 	return nil
 }
@@ -96,14 +111,18 @@ func (s *Store) Close() error {
 // current returns the database to the goroutine that may replace it. It opens
 // the file again if an Install could not, or if a fault left it ahead of memory.
 func (s *Store) current() (*database, error) {
-	if db := s.db; db != nil && db.doubted {
+	ahead := false
+	if db := s.db; db != nil && db.doubted.Load() {
+		db.log.writing.Lock()
 		h, err := loadHeader(db.machine.w)
+		db.log.writing.Unlock()
 		if err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", s.path, err)
 		}
-		db.doubted = h != db.machine.header
+		ahead = h != db.machine.header
+		db.doubted.Store(ahead)
 	}
-	if s.db == nil && !errors.Is(s.down, ErrClosed) || s.db != nil && s.db.doubted {
+	if s.db == nil && !errors.Is(s.down, ErrClosed) || ahead {
 		// Whatever kept it from closing cleanly will show again if it matters.
 		_ = s.detach()
 		defer s.swap.Unlock()
@@ -135,7 +154,10 @@ func (s *Store) useOnce(ctx context.Context, do func(context.Context, *database)
 	joined, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(db.ctx, cancel)()
-	if err = do(joined, db); err != nil && db.ctx.Err() != nil && ctx.Err() == nil {
+	if err = s.settle(joined, db); err == nil {
+		err = do(joined, db)
+	}
+	if err != nil && db.ctx.Err() != nil && ctx.Err() == nil {
 		return db, err
 	}
 	return nil, err
@@ -151,16 +173,39 @@ func (s *Store) publish(m *machine) {
 	defer s.mu.Unlock()
 	sh := &s.shown
 	sh.header = m.header
-	for lane := range m.savedLanes {
-		sh.heads[lane] = m.lanes[lane].Head
-	}
+	sh.advance(m, s.lim.digests)
 	if m.locksChanged {
 		sh.locks = list
 	}
-	sh.digests = append(sh.digests, m.effects.digests...)
-	sh.digests = sh.digests[max(0, len(sh.digests)-s.lim.digests):]
 	sh.feed.add(m.effects.pieces, s.lim.feedBytes)
 	sh.wake()
+}
+
+// showLead shows the batch that m is holding open.
+func (s *Store) showLead(m *machine) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.shown.advance(m, s.lim.digests)
+}
+
+// advance moves the lead up to m, unless m is running answered rounds again.
+func (sh *shown) advance(m *machine, digests int) {
+	if m.Index < sh.lead.Index || m.Round < sh.lead.Round {
+		return
+	}
+	for lane := range m.savedLanes {
+		sh.heads[lane] = m.lanes[lane].Head
+	}
+	batch := m.effects.digests
+	sh.digests = append(sh.digests, batch[len(batch)-int(m.Round-sh.lead.Round):]...)
+	sh.digests = sh.digests[max(0, len(sh.digests)-digests):]
+	sh.lead = m.header
+}
+
+func (s *Store) lead() header {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.shown.lead
 }
 
 func (sh *shown) wake() {
@@ -181,11 +226,7 @@ func (s *Store) nextCommit() <-chan struct{} {
 }
 
 // Position returns the last applied round. It is cheap.
-func (s *Store) Position() Position {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.shown.position()
-}
+func (s *Store) Position() Position { return s.lead().position() }
 
 // Head returns the last applied sequence number of a lane, which may be in a
 // round that is only partly applied. It is cheap.
@@ -201,10 +242,10 @@ func (s *Store) Digest(round uint64) ([]byte, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sh := &s.shown
-	if round > sh.Round || sh.Round-round >= uint64(len(sh.digests)) {
+	if round > sh.lead.Round || sh.lead.Round-round >= uint64(len(sh.digests)) {
 		return nil, false
 	}
-	digest := sh.digests[len(sh.digests)-1-int(sh.Round-round)]
+	digest := sh.digests[len(sh.digests)-1-int(sh.lead.Round-round)]
 	return digest[:], true
 }
 
@@ -212,7 +253,7 @@ func (s *Store) Digest(round uint64) ([]byte, bool) {
 func (s *Store) IndexRange() (oldest, newest uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.shown.Oldest, s.shown.Index
+	return s.shown.lead.Oldest, s.shown.lead.Index
 }
 
 // Locks returns the grants by token, then the waiting requests in the order of
@@ -223,10 +264,28 @@ func (s *Store) Locks() []Lock {
 	s.mu.Unlock()
 	list := make([]Lock, len(requests))
 	for i, r := range requests {
-		list[i] = Lock{
-			Request: ID{r.Lane, r.Seq}, Owner: r.Owner, Items: slices.Clone(r.Items),
-			Priority: r.Priority, TTLMs: r.TTLMs, Token: r.Token, Renewal: r.Renewal,
-		}
+		list[i] = showLock(r)
 	}
 	return list
+}
+
+// Lock returns the grant or waiting request that a transaction made. Every
+// waiter asks after every change, so it copies no other.
+func (s *Store) Lock(request ID) (Lock, bool) {
+	s.mu.Lock()
+	requests := s.shown.locks
+	s.mu.Unlock()
+	for i := range requests {
+		if r := &requests[i]; r.Seq == request.Seq && r.Lane == request.Lane {
+			return showLock(*r), true
+		}
+	}
+	return Lock{}, false
+}
+
+func showLock(r locks.Request) Lock {
+	return Lock{
+		Request: ID{r.Lane, r.Seq}, Owner: r.Owner, Items: slices.Clone(r.Items),
+		Priority: r.Priority, TTLMs: r.TTLMs, Token: r.Token, Renewal: r.Renewal,
+	}
 }

@@ -114,6 +114,7 @@ func TestViewOutlastsTheLogItWasMadeFrom(t *testing.T) {
 func TestViewAfterACrash(t *testing.T) {
 	r := newReplica(t, defaultLimits())
 	fill(r)
+	r.want(`SELECT count(*) FROM big`, "100")
 	path := filepath.Join(t.TempDir(), "db")
 	for _, suffix := range []string{"", "-wal"} {
 		data, err := os.ReadFile(r.path + suffix)

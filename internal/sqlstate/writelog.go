@@ -22,8 +22,10 @@ type writeLog struct {
 	file  *os.File
 	index overlay.Index
 
-	// writing is held for the length of a batch.
+	// writing is held while the writer is in use. Its holder can call release, to
+	// end a batch that was left open.
 	writing sync.Mutex
+	release func()
 
 	// committing is held during a commit, and guards the fields after it.
 	committing sync.Mutex
@@ -47,7 +49,9 @@ const (
 	readerPatience = 20 * time.Millisecond
 )
 
-func newWriteLog(path string, step int) *writeLog { return &writeLog{path: path, step: step} }
+func newWriteLog(path string, step int) *writeLog {
+	return &writeLog{path: path, step: step, release: func() {}}
+}
 
 // setup prepares each connection of the writer. The hook takes the place of
 // SQLite's own checkpoints, which would run inside commits.
@@ -167,6 +171,7 @@ func (l *writeLog) checkpoint() {
 		}
 		l.writing.Lock()
 		defer l.writing.Unlock()
+		l.release()
 		_, _, err := c.WALCheckpoint("main", sqlite3.CHECKPOINT_RESTART)
 		return err
 	})

@@ -1,0 +1,74 @@
+package sqlstate
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/canvassdb/canvass/internal/pb"
+)
+
+// applyHeld applies a round, and keeps its batch from being committed by the idle timer.
+func (r *replica) applyHeld(e Entry) *pass {
+	r.t.Helper()
+	if freeSpace(r.path) < r.lim.holdRoom {
+		r.t.Skip("no batch is held on this disk")
+	}
+	r.db.log.writing.Lock()
+	if h := &r.db.holding; h.idle != nil {
+		h.idle.Stop()
+	}
+	r.db.holding.idle, r.db.holding.since = time.AfterFunc(time.Hour, func() {}), time.Time{}
+	r.db.log.writing.Unlock()
+	r.mu.Lock()
+	r.readAt = time.Time{}
+	r.mu.Unlock()
+	r.decide(e)
+	if r.db.holding.pass == nil {
+		r.t.Fatal("the batch was not held")
+	}
+	return r.db.holding.pass
+}
+
+func TestAReadSeesAHeldBatch(t *testing.T) {
+	r := newCounter(t, defaultLimits())
+	r.applyHeld(r.entry(1, sql(increment)))
+	r.applyHeld(r.entry(1, sql(increment)))
+	if r.shown.Round >= r.Position().Round || r.Head(1) != 2 {
+		t.Fatalf("committed %d, answered %d, head %d", r.shown.Round, r.Position().Round, r.Head(1))
+	}
+	r.want(`SELECT n FROM c`, "2")
+}
+
+func TestAnsweredRoundsOutliveAFailedCommit(t *testing.T) {
+	r := newCounter(t, defaultLimits())
+	r.applyHeld(r.entry(1, sql(increment)))
+	r.applyHeld(r.entry(1, sql(increment))).finish = func() error { return errors.New("disk full") }
+	answered := r.Position()
+
+	// A read may fail, but may not go back.
+	if _, err := r.Query(t.Context(), []*pb.Statement{{Sql: `SELECT n FROM c`}}); err == nil || !strings.Contains(err.Error(), "disk full") {
+		t.Fatalf("the read gave %v", err)
+	}
+	if a := r.apply(); len(a.Outcomes) != 0 || a.Round != answered.Round || !bytes.Equal(r.shown.Digest[:], answered.Digest) {
+		t.Fatalf("after mending: %+v, want %+v", a, answered)
+	}
+	r.want(`SELECT n FROM c`, "2")
+	rounds, _, err := r.Changes(1)
+	if check(t, err); len(rounds) != 2 {
+		t.Fatalf("%d rounds of changes", len(rounds))
+	}
+}
+
+func TestALostBatchRunsItsAnsweredRoundsAgain(t *testing.T) {
+	r := newCounter(t, defaultLimits())
+	r.applyHeld(r.entry(1, sql(increment)))
+	a := r.apply(r.round(r.entry(1, sql(`UPDATE OR ROLLBACK c SET n = -1`)), r.entry(1, sql(increment))))
+	if len(a.Outcomes) != 2 || a.FirstIndex != 3 {
+		t.Fatalf("%+v", a)
+	}
+	wantRejected(t, a.Outcomes[0], "CHECK")
+	r.want(`SELECT n FROM c`, "2")
+}
