@@ -15,6 +15,7 @@ import (
 
 	"github.com/canvassdb/canvass"
 	"github.com/canvassdb/canvass/internal/cli/text"
+	"github.com/canvassdb/canvass/internal/console"
 	"github.com/canvassdb/canvass/internal/httpapi"
 )
 
@@ -83,7 +84,7 @@ func (o *serveOptions) complete(log io.Writer, version string) error {
 	}
 	logger := o.logger(log)
 	o.node.Logger, o.listen.Logger, o.api.Logger = logger, logger, logger
-	o.api.Version, o.api.Console = version, consoleHandler()
+	o.api.Version, o.api.Console = version, console.Handler()
 	return nil
 }
 
