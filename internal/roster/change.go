@@ -40,6 +40,8 @@ func (r *Roster) Apply(c *pb.RosterChange, at At) (*Roster, error) {
 	switch {
 	case len(after.voters) == 0:
 		return r, errors.New("the last voter cannot be removed or demoted; promote another member first")
+	case !slices.ContainsFunc(after.members, func(m *pb.Member) bool { return m.Role == pb.Role_ADMIN }):
+		return r, errors.New("the last admin cannot be removed or leave, since nobody could invite again; admit another admin first")
 	case len(after.voters) > MaxVoters:
 		return r, fmt.Errorf("a cluster has at most %d voters", MaxVoters)
 	}

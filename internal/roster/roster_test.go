@@ -204,6 +204,15 @@ func TestRemoval(t *testing.T) {
 	}
 }
 
+func TestLastAdminStays(t *testing.T) {
+	c := newCluster(t, 2)
+	c.do(1, invite("limited", 1, pb.Role_WRITER))
+	c.do(1, admit("limited", "w"))
+	c.do(1, promote(3))
+	c.do(1, remove(1))
+	c.refuse(2, remove(2), "last admin")
+}
+
 func TestStaleActIsRefused(t *testing.T) {
 	c := newCluster(t, 3)
 	act := c.setVoters(1, 2, 3)
