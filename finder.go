@@ -1,10 +1,8 @@
 package canvass
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -86,36 +84,6 @@ func (f *finder) close() error {
 	return f.lan.Close()
 }
 
-func (f *finder) hear(p discovery.Peer) {
-	f.mu.Lock()
-	changed := !slices.Equal(f.found[p.Key], p.Addrs)
-	if len(f.found) >= maxFound {
-		clear(f.found)
-	}
-	f.found[p.Key] = p.Addrs
-	f.mu.Unlock()
-	if changed {
-		f.wake()
-	}
-	f.node.mesh.Redial(p.Key)
-}
-
-// seekPeer dials a configured peer for as long as no roster has its name. It
-// may have been admitted while this node was away, and will then prove that.
-func (f *finder) seekPeer(name, addr string) {
-	n := f.node
-	for {
-		known := slices.ContainsFunc(n.Clusters(), func(c *Cluster) bool { return c.roster().ByName(name) != nil })
-		dialled := slices.ContainsFunc(n.mesh.Links(), func(l *mesh.Link) bool { return l.Remote() == addr })
-		if !known && !dialled && len(n.Clusters()) > 0 {
-			_, _ = n.mesh.Connect(n.ctx, mesh.Key{}, []string{addr})
-		}
-		if !sleep(n.ctx, turnEvery) {
-			return
-		}
-	}
-}
-
 // sleep reports whether d passed before ctx ended.
 func sleep(ctx context.Context, d time.Duration) bool {
 	timer := time.NewTimer(d)
@@ -143,41 +111,6 @@ func (f *finder) run() {
 		}
 		f.plan()
 	}
-}
-
-// addrs is where other nodes can dial this one.
-func (n *Node) addrs() []string { return mergeAddrs(n.cfg.Advertise, n.mesh.Addrs()) }
-
-// mergeAddrs joins lists of addresses, the likeliest first, without repeats.
-func mergeAddrs(lists ...[]string) (addrs []string) {
-	for _, addr := range slices.Concat(lists...) {
-		if addr != "" && len(addrs) < maxAddrs && !slices.Contains(addrs, addr) {
-			addrs = append(addrs, addr)
-		}
-	}
-	return addrs
-}
-
-// whereabouts is a member, and what its cluster knows of where it is.
-type whereabouts struct {
-	*pb.Member
-	reachable  bool
-	advertised []string
-}
-
-// locate returns the addresses at which to dial a member.
-func (f *finder) locate(w whereabouts) []string {
-	var seen []string
-	if link := f.node.mesh.Link(mesh.Key(w.Key)); link != nil {
-		seen = []string{link.Remote()}
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	known := f.book[hex.EncodeToString(w.Key)]
-	if w.reachable {
-		known = nil
-	}
-	return mergeAddrs([]string{f.node.cfg.Peers[w.Name]}, seen, f.found[mesh.Key(w.Key)], w.advertised, known, w.Addrs)
 }
 
 // survey lists a cluster's other members, and whether this node is its light server.
@@ -267,67 +200,4 @@ func (f *finder) closeSpare(open []*mesh.Link, keep map[mesh.Key][]string) {
 		}
 	}
 	f.lastUsed = lastUsed
-}
-
-func (f *finder) save() {
-	f.mu.Lock()
-	book := f.book
-	f.mu.Unlock()
-	if len(book) > 0 && !maps.EqualFunc(book, f.saved, slices.Equal) && f.node.folder.SaveAddresses(book) == nil {
-		f.saved = book
-	}
-}
-
-// SetLinkFilter closes and refuses links with the members, by name, that allow
-// denies, as if they were out of range. Call it again whenever allow would
-// answer differently. Nil allows all.
-func (n *Node) SetLinkFilter(allow func(member string) bool) {
-	if allow == nil {
-		n.mesh.SetFilter(nil)
-		return
-	}
-	n.mesh.SetFilter(func(key mesh.Key) bool {
-		for _, c := range n.Clusters() {
-			if m := c.roster().ByKey(key[:]); m != nil {
-				return allow(m.Name)
-			}
-		}
-		return true
-	})
-}
-
-// NearbyCluster is a cluster that a light server announces on the local network.
-type NearbyCluster struct {
-	Name        string   `json:"name"`
-	ID          string   `json:"id"`
-	Members     int      `json:"members"`
-	LightServer string   `json:"light_server"`
-	Addrs       []string `json:"addrs"`
-	// Joined is whether this node is in it.
-	Joined bool `json:"joined"`
-}
-
-// Nearby lists the clusters announced on the local network. It listens for about a second.
-func (n *Node) Nearby(ctx context.Context) ([]NearbyCluster, error) {
-	if n.finder.lan == nil {
-		return nil, errorOf(ErrInvalid, "discovery is off, because this node was told so or listens on loopback")
-	}
-	peers, err := n.finder.lan.Browse(ctx)
-	if err != nil {
-		return nil, &kindError{ErrUnavailable, err}
-	}
-	nearby := []NearbyCluster{}
-	for _, c := range n.Clusters() {
-		if s := c.Status(); s.LightServer == s.Name {
-			nearby = append(nearby, NearbyCluster{s.Cluster, s.ClusterID, len(s.Members), s.Name, n.addrs(), true})
-		}
-	}
-	for _, p := range peers {
-		for _, c := range p.Clusters {
-			if !bytes.Equal(p.Key[:], n.publicKey()) {
-				nearby = append(nearby, NearbyCluster{c.Name, hex.EncodeToString(c.ID[:]), c.Members, p.Name, p.Addrs, n.clusterByID(c.ID[:]) != nil})
-			}
-		}
-	}
-	return nearby, nil
 }

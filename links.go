@@ -89,6 +89,24 @@ func (h links) Stream(link *mesh.Link, stream mesh.Stream) {
 	}
 }
 
+// SetLinkFilter closes and refuses links with the members, by name, that allow
+// denies, as if they were out of range. Call it again whenever allow would
+// answer differently. Nil allows all.
+func (n *Node) SetLinkFilter(allow func(member string) bool) {
+	if allow == nil {
+		n.mesh.SetFilter(nil)
+		return
+	}
+	n.mesh.SetFilter(func(key mesh.Key) bool {
+		for _, c := range n.Clusters() {
+			if m := c.roster().ByKey(key[:]); m != nil {
+				return allow(m.Name)
+			}
+		}
+		return true
+	})
+}
+
 // patient is a stream that gives up only after a spell with no progress.
 type patient struct {
 	mesh.Stream
