@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -157,32 +156,4 @@ func (n *Node) retire(c *Cluster) {
 	if err := errors.Join(c.close(), n.folder.Retire(c.entry)); err != nil {
 		c.log.Warn("cannot set the old copy aside", "error", err)
 	}
-}
-
-// Leave takes this node off a cluster's roster, and moves its copy to retired/
-// in the data folder. It needs a majority in reach, unless the node has stopped
-// being a member already or is the only one.
-func (n *Node) Leave(ctx context.Context, name string) error {
-	n.entering.Lock()
-	defer n.entering.Unlock()
-	c, err := n.Cluster(name)
-	if err != nil {
-		return err
-	}
-	if c.halt() == nil && len(c.roster().Members()) > 1 {
-		change := &pb.RosterChange{Kind: pb.RosterChange_REMOVE, Member: &pb.Member{Number: c.entry.Number}}
-		ctx, cancel := n.bound(ctx)
-		defer cancel()
-		if _, err := c.changeRoster(ctx, change, true); err != nil {
-			return fmt.Errorf("leaving %s: %w", c.Name(), err)
-		}
-		c.handOver(ctx)
-	}
-	list := slices.DeleteFunc(n.Clusters(), func(other *Cluster) bool { return other == c })
-	if err := n.folder.Update(func(m *folder.Manifest) { m.Clusters = entriesOf(list) }); err != nil {
-		return err
-	}
-	n.setClusters(list)
-	n.retire(c)
-	return nil
 }

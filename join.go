@@ -84,6 +84,9 @@ func (n *Node) join(ctx context.Context, invitation *invite.Invitation) (*Cluste
 	defer cancel()
 	n.entering.Lock()
 	defer n.entering.Unlock()
+	if n.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
 	old := n.earlier(invitation)
 	entry := folder.Cluster{Name: invitation.Name, ID: invitation.Cluster, Former: invitation.Former}
 	switch {
@@ -163,7 +166,7 @@ func (n *Node) settleIn(ctx context.Context, entry folder.Cluster, got snapshot.
 	first := &pb.Batch{Base: got.Base}
 	if old != nil {
 		var err error
-		if first, err = old.resubmit(entry, got.Base); err != nil {
+		if first, err = old.resubmit(ctx, entry, got.Base); err != nil {
 			return nil, err
 		}
 	}

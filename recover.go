@@ -1,7 +1,6 @@
 package canvass
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/canvassdb/canvass/internal/folder"
 	"github.com/canvassdb/canvass/internal/journal"
-	"github.com/canvassdb/canvass/internal/lane"
 	"github.com/canvassdb/canvass/internal/pb"
 	"github.com/canvassdb/canvass/internal/replica"
 	"github.com/canvassdb/canvass/internal/sqlstate"
@@ -104,72 +102,4 @@ func loadSurvivor(paths folder.Paths, self uint32) (*replica.Replica, error) {
 func restoreAtRest(self uint32, batches []*pb.Batch) (*replica.Replica, error) {
 	cfg := replica.Config{Self: self, Rand: rand.New(rand.NewPCG(0, 0))}
 	return replica.Restore(cfg, replica.Time{Wall: time.Now().UnixMilli()}, batches)
-}
-
-// resubmit ends a membership that another is replacing, and returns the first
-// batch of the new one's journal: its base, and the old one's work that the base
-// may lack. Each names its original, so whichever comes second is skipped.
-func (c *Cluster) resubmit(next folder.Cluster, base *pb.Base) (*pb.Batch, error) {
-	cut, err := lane.DecodeCut(base.Cut)
-	if err != nil {
-		return nil, err
-	}
-	kept := lane.NewLog(cut, 0)
-	// After a recovery, the origins of the work that this node carried may be gone.
-	recovered := !bytes.Equal(next.ID, c.entry.ID)
-	var work []*lane.Txn
-	c.driver.Update(func(r *replica.Replica) {
-		r.Dismiss("this membership was replaced by a new one")
-		for _, round := range r.Rounds(r.Floor()) {
-			for _, e := range round.Entries {
-				if recovered && e.Refusal == "" && e.Seq > kept.Head(e.Lane).Seq {
-					work = append(work, e.Txn)
-				}
-			}
-		}
-		for _, t := range r.Pending() {
-			if t.Lane == r.Self() || recovered && !r.Roster().Member(t.Lane).GetRemoved() {
-				work = append(work, t)
-			}
-		}
-	})
-
-	first := &pb.Batch{Base: base, Reach: &pb.Positions{Lanes: []uint32{next.Number}, Seqs: []uint64{0}}, ReachRound: base.Round}
-	log := lane.NewLog(cut, base.Stamp)
-	moved := map[lane.ID]lane.ID{}
-	for _, t := range work {
-		body, ok := resubmission(t, moved)
-		if !ok {
-			continue
-		}
-		raw, err := body.MarshalVT()
-		if err != nil {
-			return nil, err
-		}
-		again, err := log.Append(next.Number, time.Now().UnixMilli(), lane.Draft{Priority: t.Priority, Body: raw})
-		if err != nil {
-			return nil, err
-		}
-		moved[t.ID] = again.ID
-		first.Txns, first.Reach.Seqs[0] = append(first.Txns, again.Raw), again.Seq
-	}
-	c.log.Info("resubmitting the old membership's work", "transactions", len(first.Txns))
-	return first, nil
-}
-
-// resubmission returns the body with which to submit a transaction again, if it
-// is users' SQL. moved has the new IDs of those resubmitted before it.
-func resubmission(t *lane.Txn, moved map[lane.ID]lane.ID) (*pb.Body, bool) {
-	body := &pb.Body{}
-	if body.UnmarshalVT(t.Body) != nil || len(body.Statements) == 0 || body.ImportOp != nil {
-		return nil, false
-	}
-	if body.Original == nil {
-		body.Original = &pb.Ref{Lane: t.Lane, Seq: t.Seq, Hash: t.Hash[:]}
-	}
-	if id, ok := moved[lane.ID{Lane: body.Requires.GetLane(), Seq: body.Requires.GetSeq()}]; ok {
-		body.Requires = &pb.Ref{Lane: id.Lane, Seq: id.Seq}
-	}
-	body.Delivered = 0
-	return body, true
 }

@@ -1,8 +1,8 @@
 package canvass
 
 import (
-	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -23,6 +23,8 @@ type session struct {
 	link   *mesh.Link
 	claim  *pb.Claim
 	member uint32
+	// chain is what showed that, if the roster did not have the member yet.
+	chain []*pb.Admission
 	// refusal is why the member will not talk, until it does.
 	refusal atomic.Pointer[string]
 }
@@ -90,12 +92,12 @@ func (c *Cluster) greet(link *mesh.Link) {
 	}
 	key := link.Key()
 	if m := c.roster().ByKey(key[:]); m != nil && !m.Removed {
-		c.meet(link, m.Number)
+		c.meet(link, m.Number, nil)
 	}
 }
 
 // meet opens a session with a member, unless this node has links enough.
-func (c *Cluster) meet(link *mesh.Link, member uint32) *session {
+func (c *Cluster) meet(link *mesh.Link, member uint32, chain []*pb.Admission) *session {
 	s := &c.sessions
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -111,8 +113,10 @@ func (c *Cluster) meet(link *mesh.Link, member uint32) *session {
 	case old != nil:
 		c.driver.LinkDown(old.member, old)
 	}
+	// The driver has one link for a member, so an earlier session would be deaf.
+	maps.DeleteFunc(s.byLink, func(_ *mesh.Link, other *session) bool { return other.member == member })
 	link.Trust()
-	next := &session{link: link, claim: c.claim, member: member}
+	next := &session{link: link, claim: c.claim, member: member, chain: chain}
 	s.byLink[link] = next
 	c.driver.LinkUp(member, next)
 	return next
@@ -134,6 +138,21 @@ func (c *Cluster) verify(link *mesh.Link, number uint32, chain []*pb.Admission) 
 	return c.roster().Verify(c.entry.ID, key[:], number, chain)
 }
 
+// verifyDurably is verify by a roster that is on disk. Told that it was removed,
+// a member stops for good, and a failed write may yet undo the roster in memory.
+func (c *Cluster) verifyDurably(link *mesh.Link, f *pb.Frame) error {
+	var now *roster.Roster
+	err := c.driver.Settle(c.ctx, func(r *replica.Replica) error {
+		now = r.Roster()
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s cannot talk just now: %w", c.node.Name(), err)
+	}
+	key := link.Key()
+	return now.Verify(c.entry.ID, key[:], f.From, f.Chain)
+}
+
 func (c *Cluster) receive(link *mesh.Link, f *pb.Frame) {
 	s := c.sessions.on(link)
 	if f.Sync == nil {
@@ -145,13 +164,16 @@ func (c *Cluster) receive(link *mesh.Link, f *pb.Frame) {
 	// A hello is checked even on an open session: its member may have been removed since.
 	if s == nil || s.member != f.From || f.Sync.Hello {
 		if err := c.verify(link, f.From, f.Chain); err != nil {
-			if removed := errors.Is(err, roster.ErrRemoved); removed || f.Sync.Hello {
+			if errors.Is(err, roster.ErrRemoved) {
+				err = c.verifyDurably(link, f)
+			}
+			if removed := errors.Is(err, roster.ErrRemoved); removed || err != nil && f.Sync.Hello {
 				c.log.Debug("refused a peer", "from", link.Remote(), "reason", err)
 				refuse(link, f, err.Error(), removed)
 			}
 			return
 		}
-		if s = c.meet(link, f.From); s == nil {
+		if s = c.meet(link, f.From, f.Chain); s == nil {
 			return
 		}
 		s.refusal.Store(nil)
@@ -186,33 +208,12 @@ func (c *Cluster) review(links []*mesh.Link) {
 			// The replica lets go of a removed member once it has sent it the decision.
 			gone = !r.Linked(s.member) && r.Roster().Member(s.member).GetRemoved() || r.Halted().GetCause() == pb.Halt_FORKED
 		})
-		if gone {
+		// The roster may have overtaken a chain: the number went to another key, or the sponsor was removed first.
+		if err := c.verify(s.link, s.member, s.chain); gone || err != nil && !errors.Is(err, roster.ErrRemoved) {
 			c.part(s.link)
 		}
 	}
 	for _, link := range links {
 		c.greet(link)
-	}
-}
-
-// handOver gives the decision that removed this node time to reach another
-// member, which may be unable to decide that round without it.
-func (c *Cluster) handOver(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	for {
-		flushed := c.driver.Signals.Flushed.Next()
-		c.sessions.mu.Lock()
-		known := len(c.sessions.dismissed) > 0
-		c.sessions.mu.Unlock()
-		c.driver.Inspect(func(r *replica.Replica) {
-			for _, m := range r.Roster().Members() {
-				round, _ := r.Seen(m.Number)
-				known = known || round >= r.Decided()
-			}
-		})
-		if known || c.await(ctx, flushed) != nil {
-			return
-		}
 	}
 }

@@ -213,7 +213,10 @@ func (c *Cluster) abandoned(ticket *driver.Ticket) error {
 	if err := c.driver.Stored(ticket); err != nil {
 		return public(err)
 	}
-	return ErrClosed
+	if err := c.Ready(); err != nil {
+		return err
+	}
+	return errorOf(ErrUnavailable, "this node has just taken a snapshot in place of some rounds; try again")
 }
 
 func (t *Txn) decide(outcome *pb.Outcome) {
