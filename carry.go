@@ -109,7 +109,9 @@ func (c *Cluster) snapshotFile(ctx context.Context, head *pb.CarryHead, path str
 // one in twice, or out of order, does no harm. A damaged, foreign or forged file
 // is refused whole, with ErrInvalid.
 func (c *Cluster) CarryIn(ctx context.Context, from io.Reader) (Carried, error) {
-	if c.halt() != nil {
+	if c.ctx.Err() != nil {
+		return Carried{}, ErrClosed
+	} else if c.halt() != nil {
 		return Carried{}, c.Ready()
 	}
 	database, remove, err := c.tempFile()
@@ -119,7 +121,7 @@ func (c *Cluster) CarryIn(ctx context.Context, from io.Reader) (Carried, error) 
 	defer remove()
 	f, err := carry.Reader{Cluster: c.entry.ID, Key: c.node.key, Database: database, Accept: func(head *pb.CarryHead) error {
 		return c.roster().Verify(c.entry.ID, head.Key, head.Claim.Number, head.Claim.Chain)
-	}}.Read(from)
+	}}.Read(ctx, from)
 	if errors.Is(err, carry.ErrRefused) {
 		return Carried{}, &kindError{ErrInvalid, err}
 	} else if err = errors.Join(err, database.Close()); err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/canvassdb/canvass/internal/pb"
 	"github.com/canvassdb/canvass/internal/replica"
 	"github.com/canvassdb/canvass/internal/sqlstate"
+	"github.com/canvassdb/canvass/internal/sqlstate/locks"
 )
 
 // LockRequest asks for named locks on all its items at once. No request passes
@@ -40,11 +40,11 @@ type Lock struct {
 
 // Locks lists the grants and the waiting requests, in the order of service.
 func (c *Cluster) Locks() []Lock {
-	locks := []Lock{}
+	list := []Lock{}
 	for _, l := range c.state.Locks() {
-		locks = append(locks, c.showLock(l))
+		list = append(list, c.showLock(l))
 	}
-	return locks
+	return list
 }
 
 func (c *Cluster) showLock(l sqlstate.Lock) Lock {
@@ -59,9 +59,7 @@ func (c *Cluster) lockOp(ctx context.Context, op *pb.LockOp, priority int, needM
 		return nil, errorOf(ErrForbidden, "%s is a reader in %s, and cannot take locks", c.node.Name(), c.Name())
 	}
 	body := c.newBody()
-	if body.LockOp = op; op.SizeVT() > MaxTxnBytes {
-		return nil, errorOf(ErrLimit, "the lock request is too large")
-	}
+	body.LockOp = op
 	return c.submitBody(ctx, body, priority, needMajority)
 }
 
@@ -75,6 +73,14 @@ func (c *Cluster) Acquire(ctx context.Context, r LockRequest) (*Lock, error) {
 		return nil, errorOf(ErrInvalid, "priority %d is not between 0 and %d", r.Priority, MaxPriority)
 	case r.TTL < 0:
 		return nil, errorOf(ErrInvalid, "a lock's time to live cannot be negative")
+	case r.TTL.Milliseconds() > locks.MaxTTLMs:
+		return nil, errorOf(ErrLimit, "a lock's time to live is at most 30 days")
+	case len(r.Items) > locks.MaxItems:
+		return nil, errorOf(ErrLimit, "a lock request names at most %d items, and this one has %d", locks.MaxItems, len(r.Items))
+	case len(r.Owner) > locks.MaxName || slices.ContainsFunc(r.Items, func(item string) bool { return len(item) > locks.MaxName }):
+		return nil, errorOf(ErrLimit, "the name of a lock's item or owner has at most %d bytes", locks.MaxName)
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
 	}
 	op := &pb.LockOp{Kind: pb.LockOp_ACQUIRE, Items: r.Items, Owner: r.Owner, TtlMs: max(cmp.Or(r.TTL, DefaultLockTTL).Milliseconds(), 1)}
 	txn, err := c.lockOp(ctx, op, r.Priority, true)
@@ -85,13 +91,13 @@ func (c *Cluster) Acquire(ctx context.Context, r LockRequest) (*Lock, error) {
 	}
 	request, _ := parseID(txn.ID)
 	for err == nil {
-		changed, locks := c.driver.Signals.Locks.Next(), c.state.Locks()
-		i := slices.IndexFunc(locks, func(l sqlstate.Lock) bool { return l.Request == sqlstate.ID(request) })
-		if i < 0 {
+		changed := c.driver.Signals.Locks.Next()
+		l, ok := c.state.Lock(sqlstate.ID(request))
+		if !ok {
 			return nil, errorOf(ErrUnavailable, "lock request %s was granted and expired before this node heard of it", txn.ID)
 		}
-		if locks[i].Token != 0 {
-			return new(c.showLock(locks[i])), nil
+		if l.Token != 0 {
+			return new(c.showLock(l)), nil
 		}
 		err = c.await(ctx, changed)
 	}
@@ -113,23 +119,32 @@ func (c *Cluster) Release(ctx context.Context, token uint64) error {
 	return err
 }
 
+// releasePatience is how long WithLock waits for its release, once stored, to commit.
+const releasePatience = 5 * time.Second
+
 // WithLock acquires a lock, runs fn while renewing it, and releases it. fn's
-// context ends if the lock may have been lost; only Write.Lock makes sure.
+// context ends if the lock may have been lost; only Write.Lock makes sure. If
+// fn returns that context's error, WithLock returns its cause.
 func (c *Cluster) WithLock(ctx context.Context, r LockRequest, fn func(ctx context.Context, l *Lock) error) (err error) {
 	lock, err := c.Acquire(ctx, r)
 	if err != nil {
 		return err
 	}
-	held, lose := context.WithCancelCause(ctx)
+	live, stop := either(ctx, c.ctx)
+	defer stop()
+	held, lose := context.WithCancelCause(live)
 	renewing := make(chan struct{})
 	go func() {
 		defer close(renewing)
 		lose(c.keepRenewing(held, lock.Token, lock.TTL))
 	}()
 	defer func() {
+		if ctx.Err() == nil && held.Err() != nil && errors.Is(err, context.Canceled) && !errors.Is(err, ErrPending) {
+			err = context.Cause(held)
+		}
 		lose(nil)
 		<-renewing
-		release, cancel := context.WithTimeout(context.WithoutCancel(ctx), lock.TTL)
+		release, cancel := context.WithTimeout(context.WithoutCancel(ctx), min(lock.TTL, releasePatience))
 		defer cancel()
 		if failed := c.Release(release, lock.Token); !errors.Is(failed, ErrPending) {
 			err = cmp.Or(err, failed)
@@ -147,10 +162,13 @@ func (c *Cluster) keepRenewing(ctx context.Context, token uint64, ttl time.Durat
 		err := c.Renew(attempt, token)
 		cancel()
 		switch {
+		case errors.Is(err, ErrClosed):
+			return ErrClosed
 		case err == nil:
 			until, pause = asked.Add(ttl), ttl/3
-		case errors.Is(err, ErrRejected) || errors.Is(err, ErrClosed) || time.Now().After(until):
-			return fmt.Errorf("lock %d may have been lost: %w", token, err)
+		case errors.Is(err, ErrRejected) || !time.Now().Before(until):
+			// A renewal's kind is left out, or it would pass for that of the caller's own write.
+			return errorOf(ErrUnavailable, "lock %d may have been lost: %s", token, err.Error())
 		default:
 			pause = ttl / 10
 		}

@@ -1,6 +1,7 @@
 package canvass
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -18,8 +19,9 @@ import (
 // errStopped means that the listener's loop has ended by itself.
 var errStopped = errors.New("stopped")
 
-// listen makes a loop of run, which gives values to emit until it fails.
-func listen[T any](c *Cluster, run func(emit func(T) error) error) iter.Seq2[T, error] {
+// listen makes a loop of run, which gives values to emit until it fails. run's
+// context also ends when the cluster closes, and nothing is emitted after that.
+func listen[T any](ctx context.Context, c *Cluster, run func(ctx context.Context, emit func(T) error) error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var none T
 		select {
@@ -29,14 +31,24 @@ func listen[T any](c *Cluster, run func(emit func(T) error) error) iter.Seq2[T, 
 			yield(none, errorOf(ErrLimit, "a cluster has at most %d listeners on one node", MaxListeners))
 			return
 		}
-		err := run(func(v T) error {
+		live, cancel := either(ctx, c.ctx)
+		defer cancel()
+		err := run(live, func(v T) error {
+			if err := cmp.Or(ctx.Err(), c.ctx.Err()); err != nil {
+				return err
+			}
 			if !yield(v, nil) {
 				return errStopped
 			}
 			return nil
 		})
-		if !errors.Is(err, errStopped) {
-			yield(none, err)
+		switch {
+		case errors.Is(err, errStopped):
+		case c.ctx.Err() != nil:
+			yield(none, ErrClosed)
+		default:
+			// A query that ctx interrupted has an error of its own, which is not the cause.
+			yield(none, cmp.Or(ctx.Err(), err))
 		}
 	}
 }
@@ -45,7 +57,7 @@ func listen[T any](c *Cluster, run func(emit func(T) error) error) iter.Seq2[T, 
 // skips to the latest. Like Follow and Changes it ends by yielding one error:
 // ctx's, ErrClosed, ErrLimit, or here a *QueryError.
 func (c *Cluster) Watch(ctx context.Context, level Level, sql string, args ...any) iter.Seq2[*Result, error] {
-	return listen(c, func(emit func(*Result) error) error {
+	return listen(ctx, c, func(ctx context.Context, emit func(*Result) error) error {
 		stmts, err := encodeStatements([]Statement{{sql, args}})
 		if err != nil {
 			return err
@@ -83,8 +95,6 @@ func (c *Cluster) Watch(ctx context.Context, level Level, sql string, args ...an
 			case <-held:
 			case <-ctx.Done():
 				return ctx.Err()
-			case <-c.ctx.Done():
-				return ErrClosed
 			}
 		}
 	})
@@ -94,7 +104,7 @@ func (c *Cluster) Watch(ctx context.Context, level Level, sql string, args ...an
 // Origin, and then each as it is decided. After 0 it starts at the oldest kept.
 // It ends with ErrMissed if some that it should yield are no longer kept.
 func (c *Cluster) Follow(ctx context.Context, after uint64, f TxnFilter) iter.Seq2[*Txn, error] {
-	return listen(c, func(emit func(*Txn) error) error {
+	return listen(ctx, c, func(ctx context.Context, emit func(*Txn) error) error {
 		if f.State == Pending {
 			return errorOf(ErrInvalid, "only decided transactions can be followed")
 		}
@@ -102,15 +112,24 @@ func (c *Cluster) Follow(ctx context.Context, after uint64, f TxnFilter) iter.Se
 		if err != nil {
 			return err
 		}
-		for filter.After = after; ; {
+		// What is gone up to excused is not a loss: it was gone when a listener from
+		// 0 began, or it has been shown to be none of the lane's.
+		var excused uint64
+		if oldest, _ := c.state.IndexRange(); after == 0 {
+			excused = max(oldest, 1) - 1
+		}
+		for filter.After = after; ctx.Err() == nil; {
 			applied, newest := c.driver.Signals.Applied.Next(), c.Cursor()
 			filter.Before = newest + 1
 			records, err := c.state.Records(filter)
 			if err != nil {
 				return c.failed(ctx, err)
 			}
-			if oldest, _ := c.state.IndexRange(); filter.After > 0 && filter.After+1 < oldest && !c.unbroken(filter) {
-				return errorOf(ErrMissed, "the transactions from %d to %d are no longer all kept; start again from 0 to get those that are", filter.After+1, oldest-1)
+			if oldest, _ := c.state.IndexRange(); max(filter.After, excused)+1 < oldest {
+				if !c.unbroken(filter.Lane, filter.After, oldest) {
+					return errorOf(ErrMissed, "the transactions from %d to %d are no longer all kept; start again from 0 to get those that are", filter.After+1, oldest-1)
+				}
+				excused = oldest - 1
 			}
 			names := c.roster()
 			for _, record := range records {
@@ -119,7 +138,7 @@ func (c *Cluster) Follow(ctx context.Context, after uint64, f TxnFilter) iter.Se
 				}
 				filter.After = record.Index
 			}
-			if len(records) > 0 && filter.After < newest && ctx.Err() == nil {
+			if len(records) == filter.Limit {
 				continue
 			}
 			filter.After = max(filter.After, newest)
@@ -128,32 +147,38 @@ func (c *Cluster) Follow(ctx context.Context, after uint64, f TxnFilter) iter.Se
 			}
 			sleep(ctx, 5*time.Millisecond)
 		}
+		return ctx.Err()
 	})
 }
 
-// unbroken reports whether a filter for one lane has lost nothing, although
-// older records in general are gone: the lane's record at or before the cursor
-// is still there, and a lane's records go oldest first.
-func (c *Cluster) unbroken(f sqlstate.Filter) bool {
-	if f.Lane == 0 {
+// unbroken reports whether one lane has all its records after a cursor, although
+// others' before oldest are gone. Records do not go in order, since failures and
+// undelivered outcomes stay longer, so each is looked for.
+func (c *Cluster) unbroken(number uint32, after, oldest uint64) bool {
+	if number == 0 {
 		return false
 	}
-	next, err := c.state.Records(sqlstate.Filter{Lane: f.Lane, After: f.After, Limit: 1})
-	if err != nil || len(next) == 0 {
-		return false
+	seq := c.state.Head(number)
+	// Those from oldest on are all there.
+	if first, err := c.state.Records(sqlstate.Filter{Lane: number, After: oldest - 1, Limit: 1}); err == nil && len(first) > 0 {
+		seq = first[0].Seq - 1
 	}
-	if next[0].Seq == 1 {
-		return true
+	for ; seq > 0; seq-- {
+		if record, err := c.state.Record(sqlstate.ID{Lane: number, Seq: seq}); err != nil || record.Index <= after {
+			return err == nil
+		}
 	}
-	before, err := c.state.Record(sqlstate.ID{Lane: f.Lane, Seq: next[0].Seq - 1})
-	return err == nil && before.Index <= f.After
+	return true
 }
 
 // Changes yields the committed row changes of each round after since that has
 // any. It ends with ErrMissed if some are no longer kept; read the tables afresh then.
 func (c *Cluster) Changes(ctx context.Context, since uint64) iter.Seq2[RoundChanges, error] {
-	return listen(c, func(emit func(RoundChanges) error) error {
+	return listen(ctx, c, func(ctx context.Context, emit func(RoundChanges) error) error {
 		for since := since; ; {
+			if err := c.driver.Readable(); err != nil {
+				return public(err)
+			}
 			applied := c.driver.Signals.Applied.Next()
 			rounds, through, err := c.state.Changes(since)
 			if errors.Is(err, sqlstate.ErrForgotten) {

@@ -3,17 +3,22 @@
 // A file is a line that names the format and its version, the cluster's ID, and
 // then an age stream, encrypted to the members' keys, of one zstd stream. That
 // holds a head, perhaps a database, the messages, and the sender's signature on
-// the hash of all of it; age alone does not say who wrote a file.
+// the hash of all of it; age alone does not say who wrote a file. Last comes a
+// CRC-32 of all the bytes before it, which protects nothing: it tells a damaged
+// file from one that is foreign or addressed to another member.
 package carry
 
 import (
 	"bufio"
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"hash"
+	"hash/crc32"
 	"io"
 	"strings"
 
@@ -62,10 +67,12 @@ func Write(w io.Writer, f File, database io.Reader, sender ed25519.PrivateKey, r
 		}
 		to = append(to, recipient)
 	}
-	if _, err := w.Write(append([]byte(magic), f.Head.Claim.Cluster...)); err != nil {
+	crc := crc32.NewIEEE()
+	summed := io.MultiWriter(w, crc)
+	if _, err := summed.Write(append([]byte(magic), f.Head.Claim.Cluster...)); err != nil {
 		return err
 	}
-	sealed, err := age.Encrypt(w, to...)
+	sealed, err := age.Encrypt(summed, to...)
 	if err != nil {
 		return err
 	}
@@ -80,7 +87,11 @@ func Write(w io.Writer, f File, database io.Reader, sender ed25519.PrivateKey, r
 	if _, err := packed.Write(ed25519.Sign(sender, sum.Sum(nil))); err != nil {
 		return err
 	}
-	return errors.Join(packed.Close(), sealed.Close())
+	if err := errors.Join(packed.Close(), sealed.Close()); err != nil {
+		return err
+	}
+	_, err = w.Write(crc.Sum(nil))
+	return err
 }
 
 func newSum() hash.Hash {
@@ -117,8 +128,31 @@ type Reader struct {
 }
 
 // Read returns a file's contents only if all of it is whole and signed by a member.
-func (rd Reader) Read(r io.Reader) (File, error) {
-	plain, err := rd.open(bufio.NewReader(r))
+func (rd Reader) Read(ctx context.Context, r io.Reader) (File, error) {
+	in := &trailed{ctx: ctx, r: bufio.NewReaderSize(r, 64<<10), crc: crc32.NewIEEE()}
+	start, err := in.r.Peek(len(magic))
+	switch {
+	case err != nil && (!errors.Is(err, io.EOF) || strings.HasPrefix(magic, string(start))):
+		return File{}, damaged(err)
+	case !strings.HasPrefix(string(start), family):
+		return File{}, refused("it is not a file from `canvass carry out`, or its start is damaged")
+	case string(start) != magic:
+		return File{}, refused("it is damaged, or was written by a newer release")
+	}
+	f, err := rd.read(in)
+	if err == nil || errors.Is(err, ErrRefused) {
+		if broken := in.finish(); broken != nil {
+			err = damaged(broken)
+		}
+	}
+	if err != nil {
+		return File{}, cmp.Or(ctx.Err(), err)
+	}
+	return f, nil
+}
+
+func (rd Reader) read(r io.Reader) (File, error) {
+	plain, err := rd.open(r)
 	if err != nil {
 		return File{}, err
 	}
@@ -142,19 +176,14 @@ func (rd Reader) Read(r io.Reader) (File, error) {
 	return f, nil
 }
 
-func (rd Reader) open(r *bufio.Reader) (io.Reader, error) {
-	start, _ := r.Peek(len(magic) + len(rd.Cluster))
-	switch {
-	case !strings.HasPrefix(string(start), family):
-		return nil, refused("it is not a file from `canvass carry out`")
-	case len(start) < len(magic)+len(rd.Cluster):
-		return nil, damaged(io.ErrUnexpectedEOF)
-	case !strings.HasPrefix(string(start), magic):
-		return nil, refused("it is damaged, or was written by a newer release")
-	case !bytes.Equal(start[len(magic):], rd.Cluster):
-		return nil, refused(fmt.Sprintf("it belongs to another cluster (ID %x)", start[len(magic):]))
+func (rd Reader) open(r io.Reader) (io.Reader, error) {
+	start := make([]byte, len(magic)+len(rd.Cluster))
+	if _, err := io.ReadFull(r, start); err != nil {
+		return nil, damaged(err)
 	}
-	_, _ = r.Discard(len(start))
+	if id := start[len(magic):]; !bytes.Equal(id, rd.Cluster) {
+		return nil, refused(fmt.Sprintf("it belongs to another cluster (ID %x)", id))
+	}
 	identity, err := agessh.NewEd25519Identity(rd.Key)
 	if err != nil {
 		return nil, err
@@ -215,4 +244,6 @@ func (b blaming) Read(p []byte) (int, error) {
 
 func refused(why string) error { return fmt.Errorf("%w: %s", ErrRefused, why) }
 
-func damaged(err error) error { return refused(fmt.Sprintf("it is damaged or cut short (%v)", err)) }
+func damaged(err error) error {
+	return refused(fmt.Sprintf("it is damaged or cut short (%v); copy it again", err))
+}

@@ -167,7 +167,12 @@ func (f *Folder) Update(edit func(*Manifest)) error {
 func (f *Folder) Close() error { return f.lock.Close() }
 
 // Discard unlocks a folder that never came to hold anything, and leaves it as Open found it.
+// One with the remains of a broken start keeps its manifest, or it would look foreign.
 func (f *Folder) Discard() error {
+	_ = os.Remove(filepath.Join(f.dir, addressFile))
+	if entries, err := os.ReadDir(f.dir); err != nil || slices.ContainsFunc(entries, foreign) {
+		return f.Close()
+	}
 	_ = os.Remove(filepath.Join(f.dir, manifestFile))
 	err := f.Close()
 	_ = os.Remove(filepath.Join(f.dir, lockFile))

@@ -26,6 +26,8 @@ const (
 	prefix      = family + "1"
 	secretBytes = 16
 	maxLength   = 4096
+	// wrapping is what editors, chats and sentences put round a word.
+	wrapping = "\"'`<>.,\ufeff\u200b\u2018\u2019\u201c\u201d"
 )
 
 // Invitation is a token that has been made or read.
@@ -60,7 +62,7 @@ func Parse(text string) (*Invitation, error) {
 	if len(text) > maxLength {
 		return nil, errors.New("that is too long to be an invitation")
 	}
-	text = strings.Trim(strings.ToLower(strings.Join(strings.Fields(text), "")), "\"'\ufeff")
+	text = strings.Trim(strings.ToLower(strings.Join(strings.Fields(text), "")), wrapping)
 	body, ok := strings.CutPrefix(text, prefix)
 	switch {
 	case !strings.HasPrefix(text, family):

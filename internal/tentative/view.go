@@ -30,6 +30,9 @@ type View struct {
 	// ran is the transactions run on it, and heads how far that is in each lane.
 	ran   []lane.ID
 	heads map[uint32]uint64
+	// owed is the end of ran that a caller gave up on. The next goes on with it,
+	// or callers with short deadlines would never get through a long backlog.
+	owed []sqlstate.Entry
 	// dropped is closed when open is, to end the goroutine that watches for rounds.
 	dropped  chan struct{}
 	watching sync.WaitGroup
@@ -54,7 +57,7 @@ func (v *View) drop() {
 	if v.open != nil {
 		_ = v.open.Close() // it holds nothing that matters
 		close(v.dropped)
-		v.open, v.ran, v.heads = nil, nil, nil
+		v.open, v.ran, v.heads, v.owed = nil, nil, nil, nil
 	}
 }
 
@@ -109,15 +112,30 @@ func (v *View) update(ctx context.Context) error {
 	if !ok {
 		return sqlstate.ErrStale
 	}
-	if len(missing) == 0 {
-		return nil
-	}
-	entries := make([]sqlstate.Entry, len(missing))
-	for i, e := range missing {
-		entries[i] = driver.StateEntry(e)
+	for _, e := range missing {
+		v.owed = append(v.owed, driver.StateEntry(e))
 		v.note(e.ID)
 	}
-	return v.open.Add(ctx, time.Now().UnixMilli(), entries)
+	for len(v.owed) > 0 {
+		n := min(len(v.owed), runAtOnce)
+		if err := v.open.Add(ctx, time.Now().UnixMilli(), v.owed[:n]); err != nil {
+			return unlessGivenUp(ctx, err)
+		}
+		v.owed = v.owed[n:]
+	}
+	v.owed = nil
+	return nil
+}
+
+// runAtOnce bounds the work that is lost when a caller gives up.
+const runAtOnce = 256
+
+// unlessGivenUp keeps the view if an error is only that ctx ended.
+func unlessGivenUp(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return refusal{err}
+	}
+	return err
 }
 
 func (v *View) note(id lane.ID) {
@@ -201,7 +219,7 @@ func (v *View) Query(ctx context.Context, stmts []*pb.Statement) (results []*pb.
 	}
 	err = v.with(ctx, func() (err error) {
 		results, err = v.open.Query(ctx, stmts)
-		return err
+		return unlessGivenUp(ctx, err)
 	})
 	return results, err
 }
