@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/canvassdb/canvass/internal/client"
-	"github.com/canvassdb/canvass/internal/httpapi/wire"
 )
 
 // Limits of the command. Latencies are kept in memory, 8 bytes for each write.
@@ -25,9 +24,6 @@ const (
 	maxDuration = 10 * time.Minute
 	maxSize     = 64 << 10
 )
-
-// ErrOptions marks an error that is the fault of the command line.
-var ErrOptions = errors.New("bad options")
 
 type options struct {
 	urls     []string
@@ -97,15 +93,15 @@ func (o *options) complete() error {
 	o.workload = strings.ToLower(o.workload)
 	switch {
 	case len(o.urls) == 0:
-		return wire.Errorf(ErrOptions, "--url names no node")
+		return errors.New("--url names no node")
 	case o.clients < 1 || o.clients > maxClients:
-		return wire.Errorf(ErrOptions, "--clients must be from 1 to %d", maxClients)
+		return fmt.Errorf("--clients must be from 1 to %d", maxClients)
 	case o.duration <= 0 || o.duration > maxDuration:
-		return wire.Errorf(ErrOptions, "--duration must be above zero and at most %v", maxDuration)
+		return fmt.Errorf("--duration must be above zero and at most %v", maxDuration)
 	case o.size < 1 || o.size > maxSize:
-		return wire.Errorf(ErrOptions, "--size must be from 1 to %d bytes", maxSize)
+		return fmt.Errorf("--size must be from 1 to %d bytes", maxSize)
 	case o.workload != "upsert" && o.workload != "counter":
-		return wire.Errorf(ErrOptions, "--workload must be upsert or counter, not %q", o.workload)
+		return fmt.Errorf("--workload must be upsert or counter, not %q", o.workload)
 	}
 	return nil
 }
