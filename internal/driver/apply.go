@@ -9,7 +9,6 @@ import (
 	"github.com/canvassdb/canvass/internal/lane"
 	"github.com/canvassdb/canvass/internal/pb"
 	"github.com/canvassdb/canvass/internal/replica"
-	"github.com/canvassdb/canvass/internal/roster"
 	"github.com/canvassdb/canvass/internal/sqlstate"
 )
 
@@ -17,7 +16,7 @@ const (
 	// applyTxns is how many transactions make one call to the database enough.
 	applyTxns = 8192
 	// History is pruned after pruneBytes more of it, or else every pruneEvery.
-	pruneBytes = 2 << 20
+	pruneBytes = 16 << 20
 	pruneEvery = 2 * time.Second
 	// saveEvery is how often the sightings are saved even if nothing is pruned.
 	saveEvery = time.Hour
@@ -28,6 +27,7 @@ func (d *Driver) applyLoop() {
 	defer ticker.Stop()
 	saved := time.Now()
 	var kept int64
+	var ticked uint64 // the round applied at the last tick
 	for {
 		due := false
 		select {
@@ -51,6 +51,11 @@ func (d *Driver) applyLoop() {
 				saved = time.Now()
 			}
 		}
+		if round := d.state.Position().Round; due && round == ticked {
+			d.state.Rest()
+		} else if due {
+			ticked = round
+		}
 		d.applying.Unlock()
 		if stalled {
 			select {
@@ -67,22 +72,29 @@ func (d *Driver) applyNext(ctx context.Context) bool {
 	applied := d.state.Position().Round
 	d.mu.Lock()
 	rounds, durable, wrong := d.replica.Rounds(applied), d.durable, d.health.wrong != nil
+	stalled := d.health.apply != nil
 	d.mu.Unlock()
 	var batch []sqlstate.Round
 	count := 0
 	for _, round := range rounds {
-		if round.Number > durable || count >= applyTxns || wrong {
+		if round.Number > durable || count >= applyTxns {
 			break
 		}
 		batch = append(batch, stateRound(round))
 		count += len(round.Entries)
 	}
-	if len(batch) == 0 {
+	if wrong {
 		return false
 	}
+	// With no rounds, this learns of a commit that was put off and then failed.
 	result, err := d.state.Apply(ctx, batch)
-	d.report(batch, result, err)
-	return err == nil && batch[len(batch)-1].Number < durable
+	if len(batch) > 0 || err != nil || stalled {
+		d.report(batch, result, err)
+		if err == nil {
+			d.answerFromRecords()
+		}
+	}
+	return err == nil && len(batch) > 0 && batch[len(batch)-1].Number < durable
 }
 
 func stateRound(round *replica.Round) sqlstate.Round {
@@ -151,32 +163,6 @@ func (d *Driver) noteApplied() {
 	d.Inspect(func(r *replica.Replica) { r.Applied(at.Round, at.Digest) })
 }
 
-// prune lets the replica forget what the database has durably, and returns the
-// size of what it keeps. With save it writes the sightings in any case.
-func (d *Driver) prune(save bool) (kept int64) {
-	applied := d.state.Position().Round
-	worth := save
-	d.Update(func(r *replica.Replica) {
-		worth = (worth || r.Prunable(applied) > r.Floor()) && d.health.journal == nil && d.health.wrong == nil
-		kept = r.HistoryBytes()
-	})
-	if !worth || d.pins.Load() > 0 {
-		return kept
-	}
-	durable, err := d.state.Sync()
-	if err != nil {
-		d.cfg.Logger.Warn("cannot sync the database, so history is kept", "error", err)
-		return kept
-	}
-	d.Update(func(r *replica.Replica) {
-		if d.pins.Load() == 0 {
-			r.Prune(durable)
-		}
-		kept = r.HistoryBytes()
-	})
-	return kept
-}
-
 // AwaitRound waits until the database has applied a round.
 func (d *Driver) AwaitRound(ctx context.Context, round uint64) error {
 	for {
@@ -185,12 +171,12 @@ func (d *Driver) AwaitRound(ctx context.Context, round uint64) error {
 			return nil
 		}
 		d.mu.Lock()
-		err := d.health.apply
+		err := d.sound()
+		if d.health.apply != nil {
+			err = Fault{d.health.apply}
+		}
 		d.mu.Unlock()
 		if err != nil {
-			return Fault{err}
-		}
-		if err := d.Readable(); err != nil {
 			return err
 		}
 		select {
@@ -203,59 +189,26 @@ func (d *Driver) AwaitRound(ctx context.Context, round uint64) error {
 	}
 }
 
-// Snapshot writes the database to path, at a round no earlier than least, and
-// returns the protocol's state at that round.
-func (d *Driver) Snapshot(ctx context.Context, least uint64, path string) (base *pb.Base, err error) {
-	release := d.Pin()
-	defer release()
-	if err := errors.Join(d.Readable(), d.AwaitRound(ctx, least)); err != nil {
-		return nil, err
-	}
-	at, err := d.state.Snapshot(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	// The sightings in the base include this node's own, which must be on disk.
-	err = d.Settle(ctx, func(r *replica.Replica) (err error) {
-		base, err = r.BaseAt(at.Round)
-		return err
-	})
-	return base, err
-}
-
-// Pin keeps history from being pruned until release is called.
-func (d *Driver) Pin() (release func()) {
-	d.pins.Add(1)
-	return func() { d.pins.Add(-1) }
-}
-
-// Floor is the round up to which history is pruned.
-func (d *Driver) Floor() (floor uint64) {
-	d.Inspect(func(r *replica.Replica) { floor = r.Floor() })
-	return floor
-}
-
-// Unapplied returns the transactions held that come after a round: those decided
-// since, then the pending ones as they would commit now. It also returns the roster.
-func (d *Driver) Unapplied(round uint64) (entries []replica.Entry, names *roster.Roster) {
-	d.Inspect(func(r *replica.Replica) {
-		names = r.Roster()
-		for _, decided := range r.Rounds(round) {
-			entries = append(entries, decided.Entries...)
+// answerFromRecords answers the tickets whose outcomes did not pass through
+// report: those in a snapshot, or in a commit that seemed to fail. Tickets are
+// answered in order, so one left over would hold up all the rest.
+func (d *Driver) answerFromRecords() {
+	for head := d.state.Head(d.cfg.Self); ; {
+		d.mu.Lock()
+		tickets := d.writes.tickets
+		// A database that is ahead of the replica may have a copied folder's transaction in this place.
+		if len(tickets) == 0 || tickets[0].ID.Seq > min(head, d.replica.Log().Committed(d.cfg.Self)) {
+			d.mu.Unlock()
+			return
 		}
-		for _, t := range r.Pending() {
-			entries = append(entries, PendingEntry(t, names))
+		id := tickets[0].ID
+		d.mu.Unlock()
+		record, err := d.state.Record(sqlstate.ID(id))
+		if err != nil {
+			record = &sqlstate.Record{}
 		}
-	})
-	return entries, names
-}
-
-// PendingEntry is a pending transaction as the present roster would judge it.
-func PendingEntry(t *lane.Txn, names *roster.Roster) replica.Entry {
-	origin := names.Member(t.Lane)
-	e := replica.Entry{Txn: t, Role: origin.GetRole()}
-	if origin.GetRemoved() {
-		e.Refusal = fmt.Sprintf("%s %v", origin.Name, roster.ErrRemoved)
+		d.mu.Lock()
+		d.answer(id, record.Outcome, record.Round, record.Index, time.Since(d.start))
+		d.mu.Unlock()
 	}
-	return e
 }

@@ -89,6 +89,9 @@ func (d *Driver) flushed(number uint64, effects replica.Effects, took time.Durat
 			d.stats.Ballots += uint64(decision.Ballot) + 1
 		}
 	}
+	if d.replica.Halted() != nil {
+		d.writes.strand(d.replica.Log().Committed(d.cfg.Self))
+	}
 	ailing := d.replica.SnapshotSource() != 0
 	d.mu.Unlock()
 
@@ -129,11 +132,12 @@ func (d *Driver) fail(cause error) {
 	d.cfg.Logger.Error("journal write failed", "error", cause)
 	d.mu.Lock()
 	d.health.journal = err
-	lost := fmt.Errorf("%w, and the write was not stored", err)
+	var lost error = Fault{fmt.Errorf("%w, and the write was not stored", err)}
 	if errors.Is(cause, journal.ErrUncertain) {
+		// Not a Fault, which callers take to mean that it is safe to send again.
 		lost = fmt.Errorf("%w; if it is restarted before then, the write may turn out to be stored", err)
 	}
-	d.writes.abandon(d.writes.stored+1, Fault{lost})
+	d.writes.abandon(d.writes.stored+1, lost)
 	d.mu.Unlock()
 	d.Signals.Flushed.Fire()
 }
@@ -159,6 +163,10 @@ func (d *Driver) resume() (wait time.Duration, again bool) {
 	d.cfg.Logger.Info("the journal takes writes again")
 	d.replica, d.health.journal, d.health.shown = r, nil, shown{}
 	d.writes.epoch++
+	at := d.state.Position()
+	r.Applied(at.Round, at.Digest)
+	// The tentative view may hold lost transactions, whose IDs will be given out again.
+	d.Signals.Applied.Fire()
 	for member := range d.links {
 		r.LinkUp(member)
 	}

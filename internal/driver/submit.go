@@ -70,6 +70,18 @@ func (w *writes) abandon(from uint64, why error) {
 	})
 }
 
+// strand ends the stored tickets past a place in the lane, for a member that
+// has stopped and will decide no more.
+func (w *writes) strand(decided uint64) {
+	w.tickets = slices.DeleteFunc(w.tickets, func(t *Ticket) bool {
+		if t.ID.Seq <= decided || t.flush > w.stored {
+			return false
+		}
+		close(t.Done)
+		return true
+	})
+}
+
 // Submit appends a transaction to this node's lane, if need be only with a
 // majority in reach. On error nothing was stored.
 func (d *Driver) Submit(draft lane.Draft, needMajority bool) (*Ticket, error) {
