@@ -16,13 +16,8 @@ import (
 
 func (t *txn) ref() *pb.Ref { return &pb.Ref{Lane: t.Lane, Seq: t.Seq, Hash: t.Hash[:]} }
 
-// repeatOfOriginal returns the outcome that t gets if its work is already decided.
+// repeatOfOriginal returns the outcome that a resubmission gets if its work is already decided.
 func (m *machine) repeatOfOriginal(t *txn) (*pb.Outcome, error) {
-	if t.Seq <= m.lanes[t.Lane].Claimed {
-		if out, err := m.claimant(t.ref()); out != nil || err != nil {
-			return out, err
-		}
-	}
 	original := t.body.Original
 	if original == nil {
 		return nil, nil

@@ -39,6 +39,12 @@ func (m *machine) decide(ctx context.Context, t *txn) (*pb.Outcome, error) {
 	}
 	// The lock table keeps these names, and must not keep the whole message that they came in.
 	t.body.LockOp = cloneNames(t.body.LockOp)
+	// Even a removed member's work has run, if it was resubmitted when that member rejoined.
+	if t.Seq <= m.lanes[t.Lane].Claimed {
+		if out, err := m.claimant(t.ref()); out != nil || err != nil {
+			return out, err
+		}
+	}
 	switch {
 	case t.Refusal != "":
 		return rejected("%s", t.Refusal), nil

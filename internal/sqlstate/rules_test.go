@@ -117,6 +117,14 @@ func TestOnlyTheFirstOfAnOriginalAndItsResubmissionsRuns(t *testing.T) {
 	r.want(`SELECT n FROM c`, "3")
 }
 
+func TestRemovedMembersOriginalHasItsResubmissionsOutcome(t *testing.T) {
+	r := newCounter(t, smallLimits())
+	r.commit(2, resubmitting(refTo(ID{1, 1}), next))
+	late := r.entry(1, sql(next))
+	late.Refusal = "removed"
+	wantRepeat(t, r.decide(late), ID{2, 1}, "1")
+}
+
 func TestRequires(t *testing.T) {
 	r := newCounter(t, smallLimits())
 	good, bad, partial := refTo(ID{1, 1}), refTo(ID{1, 2}), &pb.Ref{Lane: 1, Seq: 3}
