@@ -55,7 +55,7 @@ func catch(err *error) {
 
 // classify marks SQLite's reports of corruption with ErrDamaged.
 func classify(err error) error {
-	if !errors.Is(err, ErrDamaged) && (errors.Is(err, sqlite3.CORRUPT) || errors.Is(err, sqlite3.NOTADB)) {
+	if !errors.Is(err, ErrDamaged) && (errors.Is(err, sqlite3.CORRUPT) || errors.Is(err, sqlite3.NOTADB) || errors.Is(err, sqlite3.IOERR_DATA)) {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return err

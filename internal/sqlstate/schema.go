@@ -107,6 +107,10 @@ func prepareFile(c plain) error {
 	if err != nil || !empty {
 		return err
 	}
+	// SQLite's own checks cannot tell a changed value from a true one.
+	if err := c.EnableChecksums("main"); err != nil {
+		return err
+	}
 	return c.exec(fmt.Sprintf(`PRAGMA journal_mode = WAL; BEGIN; PRAGMA application_id = %d; %s
 		INSERT INTO _canvass_state VALUES(%d, %d), (%d, x'%x'); COMMIT`,
 		applicationID, schema, formatRow, formatVersion, headerRow, encodeFixed(nil, &header{Oldest: 1})))

@@ -16,8 +16,7 @@ import (
 
 // Snapshot writes a whole copy of the database to path, without holding up
 // Apply, and returns its position. If a round is partly applied, it waits for
-// the rest. The copy is a SQLite file followed by its SHA-256, since SQLite's
-// own checks cannot tell a changed value from a true one.
+// the rest. The copy is a SQLite file followed by its SHA-256.
 func (s *Store) Snapshot(ctx context.Context, path string) (Position, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -151,5 +150,6 @@ func strip(ctx context.Context, from, to string) (err error) {
 	if c := w.Conn(); c != nil {
 		c.SetInterrupt(ctx)
 	}
-	return w.Own(`VACUUM INTO ?`, nil, to)
+	// Other programs would leave page checksums stale, so a backup has none.
+	return w.Own(`VACUUM INTO ?`, nil, fileURI(to, "reserve=0"))
 }

@@ -89,7 +89,8 @@ func (v *View) freeze() (o overlay.Options, err error) {
 		return o, err
 	}
 	o.Size *= overlay.PageSize
-	o.Base, err = log.index.Freeze(v.db.file, log.file, mark)
+	image, err := log.index.Freeze(verified{v.db.file}, log.file, mark)
+	o.Base = signed{image}
 	return o, err
 }
 
