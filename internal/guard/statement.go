@@ -49,6 +49,9 @@ func (c *conn) startStatement(v verb) {
 // compile returns the first statement of a script, and the rest. The statement
 // is nil if there is none; the caller closes it unless it is cached.
 func (c *conn) compile(script string) (_ *statement, rest string, _ error) {
+	if s := c.cache()[script]; s != nil {
+		return s, "", nil
+	}
 	sql, rest := split(script)
 	if s := c.cache()[sql]; s != nil {
 		return s, rest, nil
