@@ -1,9 +1,12 @@
 package sqlstate
 
 import (
+	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/canvassdb/canvass/internal/sqlstate/overlay"
 )
@@ -47,4 +50,24 @@ func (f signed) ReadAt(p []byte, off int64) (int, error) {
 		*(*[8]byte)(p[checksumAt:]) = checksum(p)
 	}
 	return n, err
+}
+
+// signCopy gives checksums to the pages of a copy that came from the write-ahead
+// log. SQLite adds none until it has written the first page, which in a copy
+// larger than its cache comes last. The others were verified as they were read.
+func signCopy(ctx context.Context, f *os.File) error {
+	page := make([]byte, overlay.PageSize)
+	for off := int64(0); ctx.Err() == nil; off += overlay.PageSize {
+		if _, err := f.ReadAt(page, off); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if sum := checksum(page); sum != [8]byte(page[checksumAt:]) {
+			if _, err := f.WriteAt(sum[:], off+checksumAt); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
 }

@@ -44,3 +44,12 @@ func TestBackupHasNoPageChecksums(t *testing.T) {
 		t.Errorf("each page has %d bytes reserved", reserved)
 	}
 }
+
+func TestLargeCopyOfPagesStillInTheLog(t *testing.T) {
+	r := newCounter(t, defaultLimits())
+	r.commit(1, sql(`CREATE TABLE t(x)`, `INSERT INTO t VALUES(randomblob(6000000))`))
+	check(t, r.Backup(t.Context(), io.Discard))
+	_, err := r.Install(r.snapshot())
+	check(t, err)
+	r.want(`SELECT length(substr(x, 2)) FROM t`, "5999999")
+}

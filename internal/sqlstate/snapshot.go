@@ -80,7 +80,10 @@ func (db *database) copyTo(ctx context.Context, path string, wholeRound bool) (h
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		return h, err
 	}
-	return h, classify(copyPages(ctx, r.Conn(), path))
+	if err := copyPages(ctx, r.Conn(), path); err != nil {
+		return h, classify(err)
+	}
+	return h, withFile(path, os.O_RDWR, func(f *os.File) error { return signCopy(ctx, f) })
 }
 
 func copyPages(ctx context.Context, from *sqlite3.Conn, path string) (err error) {
