@@ -147,8 +147,9 @@ func (r *Replica) sequence(p *peer, m *pb.Sync) bool {
 		return false
 	case m.Hello:
 		// A new session on an old link means that the peer has started afresh.
-		// An ask that crossed a hello is answered already.
-		crossed := m.Heard>>32 == p.lastHello>>32 && m.Heard < p.lastHello
+		// An ask that crossed a hello is answered already. Once that hello is confirmed
+		// no ask can have: a late one of an old session has set the peer back.
+		crossed := m.Heard>>32 == p.lastHello>>32 && p.confirmed < p.lastHello
 		p.oweHello = p.oweHello || m.Ask && !crossed || p.greeted && !same
 		if !same {
 			r.countMeeting()

@@ -55,6 +55,13 @@ func TestFaults(t *testing.T) {
 	}
 }
 
+// In this run late hellos set a session back, and the asks that follow must not be ignored.
+func TestSessionSetBack(t *testing.T) {
+	if err := newStorm(30291, nil).play(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestSeedReplaysItsRun(t *testing.T) {
 	for seed := range uint64(12) {
 		var first, second strings.Builder
