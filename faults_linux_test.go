@@ -37,8 +37,7 @@ func TestRemovalThatWasNotStoredStopsNobody(t *testing.T) {
 	a.exec(stock)
 	b := a.admit("b", canvass.InviteOptions{NoVote: true})
 	agree(t, a, b)
-	link(t, []*device{a, b})
-	// A member's own pruning must not meet the full disk first.
+	// Stopping prunes, so that no later pruning meets the full disk first.
 	a.stop()
 	b.stop()
 	b.start().node.SetLinkFilter(func(string) bool { return false })

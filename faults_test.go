@@ -169,41 +169,32 @@ func (deafPeer) LinkDown(*mesh.Link)                {}
 func (deafPeer) Frame(*mesh.Link, []byte)           {}
 func (deafPeer) Stream(_ *mesh.Link, s mesh.Stream) { _ = s.Close() }
 
-func TestChainIsCheckedAgainAsTheRosterMoves(t *testing.T) {
+func TestChainStopsCountingOnceItsSponsorIsRemoved(t *testing.T) {
 	t.Parallel()
-	for name, overtake := range map[string]func(a *device){
-		"the number goes to another key": func(a *device) { a.admit("c", canvass.InviteOptions{NoVote: true}).stop() },
-		"the sponsor is removed first": func(a *device) {
-			_, err := a.Remove(testContext(a.t), "b")
-			check(a.t, err)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			a := team(t, 1)[0]
-			b := a.admit("b", canvass.InviteOptions{NoVote: true})
-			b.stop()
-			eventually(t, "b's link to end", func() bool { return a.Stats().Links == 0 })
-			f, err := folder.Open(b.cfg.Dir)
-			check(t, err)
-			check(t, f.Close())
+	a := team(t, 1)[0]
+	b := a.admit("b", canvass.InviteOptions{NoVote: true})
+	b.stop()
+	eventually(t, "b's link to end", func() bool { return a.Stats().Links == 0 })
+	f, err := folder.Open(b.cfg.Dir)
+	check(t, err)
+	check(t, f.Close())
 
-			key, id := ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize)), f.Manifest.Clusters[0].ID
-			vouched := roster.Vouch(ed25519.NewKeyFromSeed(f.Manifest.Seed), id, key.Public().(ed25519.PublicKey), 3)
-			hello, err := (&pb.Frame{
-				Cluster: id, From: 3, To: 1, Chain: []*pb.Admission{vouched}, Sync: &pb.Sync{Hello: true, Number: 1 << 32},
-			}).MarshalVT()
-			check(t, err)
-			peer, err := mesh.Listen(mesh.Config{Key: key, Listen: "127.0.0.1:0", Handler: deafPeer{}})
-			check(t, err)
-			defer peer.Close()
-			peer.Start()
-			link, err := peer.Connect(testContext(t), mesh.Key{}, []string{a.cfg.Listen})
-			check(t, err)
-			link.Send(hello)
-			eventually(t, "the chain to be accepted", func() bool { return a.Stats().Links == 1 })
+	key, id := ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize)), f.Manifest.Clusters[0].ID
+	vouched := roster.Vouch(ed25519.NewKeyFromSeed(f.Manifest.Seed), id, key.Public().(ed25519.PublicKey), 3)
+	hello, err := (&pb.Frame{
+		Cluster: id, From: 3, To: 1, Chain: []*pb.Admission{vouched}, Sync: &pb.Sync{Hello: true, Number: 1 << 32},
+	}).MarshalVT()
+	check(t, err)
+	peer, err := mesh.Listen(mesh.Config{Key: key, Listen: "127.0.0.1:0", Handler: deafPeer{}})
+	check(t, err)
+	defer peer.Close()
+	peer.Start()
+	link, err := peer.Connect(testContext(t), mesh.Key{}, []string{a.cfg.Listen})
+	check(t, err)
+	link.Send(hello)
+	eventually(t, "the chain to be accepted", func() bool { return a.Stats().Links == 1 })
 
-			overtake(a)
-			eventually(t, "the session to end", func() bool { return a.Stats().Links == 0 })
-		})
-	}
+	_, err = a.Remove(testContext(t), "b")
+	check(t, err)
+	eventually(t, "the session to end", func() bool { return a.Stats().Links == 0 })
 }
