@@ -10,6 +10,9 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	// The command is built at run time, so only this makes a change to it void go test's cached result.
+	_ "github.com/canvassdb/canvass/internal/cli"
 )
 
 // patience bounds every wait whose length is not itself under test.

@@ -30,20 +30,21 @@ func (n *node) folderMiB() float64 {
 func (all team) count(updates int64) {
 	t := all[0].t
 	var sent atomic.Int64
+	var failure atomic.Pointer[error]
 	var clients sync.WaitGroup
 	for i := range 256 {
 		api := all[i%len(all)].api.Load()
 		clients.Go(func() {
 			for sent.Add(1) <= updates {
 				if _, err := api.Execute(t.Context(), canvass.SQL("UPDATE counter SET n = n + 1")); err != nil {
-					t.Error(err)
+					failure.Store(&err)
 					return
 				}
 			}
 		})
 	}
-	if clients.Wait(); t.Failed() {
-		t.FailNow()
+	if clients.Wait(); failure.Load() != nil {
+		t.Fatal(*failure.Load())
 	}
 }
 

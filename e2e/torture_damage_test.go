@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,7 +75,12 @@ func TestDamagedJournalIsNamed(t *testing.T) {
 
 func TestDamagedDatabaseIsNamedAndReplaced(t *testing.T) {
 	zeroPage := func(data []byte) []byte {
-		clear(data[bytes.Index(data, []byte(marker))/4096*4096:][:4096])
+		for page := range slices.Chunk(data, 4096) {
+			if bytes.Count(page, []byte(marker)) > 100 {
+				clear(page)
+				break
+			}
+		}
 		return data
 	}
 	for name, damage := range map[string]func([]byte) []byte{"one letter": misspell, "cut short": halve, "no header": behead, "empty page": zeroPage} {
