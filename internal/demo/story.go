@@ -29,7 +29,7 @@ func tell(ctx context.Context, w *world, out io.Writer) error {
 	s := &story{world: w, out: out, sales: map[string][]string{}, told: w.status(office).Round}
 	s.say("Five devices on an airport ramp share one SQLite database, with no server:")
 	s.say("%s. They have %d drums of de-icer,", strings.Join(devices(), ", "), stock)
-	s.say("under CHECK(qty >= 0).\n")
+	s.say("under CHECK(qty >= 0). Setting that up took %d rounds of voting.\n", s.told)
 	if err := s.sell(ctx); err != nil {
 		return err
 	}

@@ -1,0 +1,34 @@
+// The line at the top of every view: is my work safe, and what is it waiting for?
+import { h } from '../lib/dom.js';
+import { age, count, sentence } from '../lib/format.js';
+
+// On a good network there is always something pending under load, for an instant.
+const STALLED_S = 2;
+
+function verdict(status, problem, seenAt) {
+  if (problem) {
+    const shown = seenAt ? ` What you see is from ${seenAt.toLocaleTimeString()}.` : '';
+    return ['bad', 'This device cannot be reached', `${sentence(problem.message)} Work that it had stored stays on its disk.${shown} Trying again…`];
+  }
+  if (status.fault) return ['bad', 'This device is not taking work', sentence(status.fault)];
+  const reach = `${status.voters_in_reach} of ${count(status.voters, 'voter')} in reach`;
+  const needs = status.waiting ? ` Waiting for: ${status.waiting}.` : '';
+  if (status.pending > 0 && (!status.majority || status.pending_age_s >= STALLED_S)) {
+    return ['wait', `${count(status.pending, 'transaction')} pending, ${status.pending_own || 'none'} of them written here`,
+      `Stored on this device, but not final.${needs}`, `${reach} · oldest ${age(status.pending_age_s)}`];
+  }
+  if (status.pending > 0) return ['good', 'Committing', `${count(status.pending, 'transaction')} being voted on.`, reach];
+  if (!status.majority) {
+    return ['info', 'Cut off, with nothing pending', `New writes are stored here, and decided after meeting other voters.${needs}`, reach];
+  }
+  return ['good', 'Nothing is pending', 'All the work that this device holds is decided, and new writes commit at once.', reach];
+}
+
+export function banner(status, problem, seenAt) {
+  if (!status && !problem) return null;
+  const [tone, title, detail, aside] = verdict(status, problem, seenAt);
+  return h('div.banner', { class: tone },
+    h('span.mark', { 'aria-hidden': 'true' }, { good: '✓', wait: '…', info: 'i', bad: '!' }[tone]),
+    h('div.words', h('strong', { role: 'status' }, title), h('p', detail)),
+    aside && h('span.aside', aside));
+}
