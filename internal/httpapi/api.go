@@ -109,7 +109,7 @@ func (a *api) page(path string) (http.Handler, rights) {
 	case a.Console != nil && (path == "/" || path == "/console"):
 		return http.RedirectHandler("/console/", http.StatusFound), 0
 	case a.Console != nil && strings.HasPrefix(path, "/console/"):
-		return a.Console, mayStatus
+		return a.Console, 0 // Its files hold no data, and a browser needs them in order to sign in.
 	case a.Extra != nil && strings.HasPrefix(path, "/demo/"):
 		return a.Extra, mayAdmin
 	default:

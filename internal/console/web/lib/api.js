@@ -30,6 +30,9 @@ export const credentials = {
 // bytes gives text's UTF-8, one character to a byte, as headers and btoa want it.
 const bytes = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 
+// A bare string would be sent as text/plain, which the node takes to be SQL.
+const asJSON = (body) => new Blob([JSON.stringify(body ?? {})], { type: 'application/json' });
+
 function parseExact(text) {
   const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
   const marked = text.replace(stringOrNumber, (t) => (t[0] === '"' || String(Number(t)) === t ? t : `{"#numeral":"${t}"}`));
@@ -46,8 +49,8 @@ export class Api {
     return this.json('GET', path, undefined, AbortSignal.timeout(READ_TIMEOUT_MS));
   }
 
-  post(path, body, signal) {
-    return this.json('POST', path, body instanceof Blob ? body : JSON.stringify(body), signal);
+  post(path, body) {
+    return this.json('POST', path, body instanceof Blob ? body : asJSON(body));
   }
 
   delete(path) {
