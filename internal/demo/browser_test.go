@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/canvassdb/canvass"
 	"github.com/canvassdb/canvass/internal/console/browsertest"
@@ -34,6 +35,7 @@ func TestBrowserConflictIsRejected(t *testing.T) {
 
 	links("Restore")
 	p.See(".notice.bad", "rejected: UNIQUE constraint failed: flights.gate")
+	p.See(".notice.bad", "A write made here was rejected")
 	p.Until(`document.querySelector('[aria-label="gate of CV472"]').value === 'A3' && !document.querySelector('tr.tentative')`)
 
 	p.RunSQL("UPDATE flights SET gate = 'B2' WHERE code = 'CV472'")
@@ -56,7 +58,7 @@ func TestBrowserViewsFit(t *testing.T) {
 	apitest.Check(t, w.reunite(t.Context()))
 	db, err := w.db(hangar)
 	apitest.Check(t, err)
-	_, err = db.Acquire(t.Context(), canvass.LockRequest{Items: []string{"gate/A1", "tug/T1"}, Owner: "pushback of CV101", Priority: 3})
+	_, err = db.Acquire(t.Context(), canvass.LockRequest{Items: []string{"gate/A1", "tug/T1"}, Owner: "pushback of CV101", Priority: 3, TTL: time.Hour})
 	apitest.Check(t, err)
 
 	p := browsertest.Open(t, server.URL+"/console/")
@@ -77,7 +79,10 @@ func TestBrowserViewsFit(t *testing.T) {
 	p.See(".device", "votes for")
 	p.See(".banner.wait", "one more vote")
 	p.See("tr.tentative", "CV472")
+	p.Eval("document.activeElement.blur()")
 	p.Inspect("cut-Ramp")
+	p.Tab("SQL")
+	p.See(".grid tr.tentative", "CV472")
 	p.Tour("cut")
 
 	p.Tab("Ramp")

@@ -3,7 +3,7 @@ import extension from './extension.js';
 import { Api, credentials } from './lib/api.js';
 import { h, render } from './lib/dom.js';
 import { Session } from './lib/session.js';
-import { banner } from './parts/banner.js';
+import { banner, rejection } from './parts/banner.js';
 import { signIn } from './parts/signin.js';
 import { chooser, empty, failure } from './parts/widgets.js';
 import carry from './views/carry.js';
@@ -126,6 +126,7 @@ function draw() {
   render(root, header(), h('main',
     h('h1.unseen', tab.title),
     banner(status, problem, session?.seenAt),
+    session && rejection(session),
     h('div.view', { key: tab.standalone ? tab.id : `${tab.id} ${session?.api.base}`, class: problem && !tab.standalone && 'stale' }, content(tab))));
 }
 

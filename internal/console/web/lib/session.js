@@ -9,6 +9,9 @@ export class Session {
   status = null;
   stats = null;
   samples = [];
+  // rejection is the latest rejected transaction that was written on this device.
+  rejection = null;
+  #rejections = null;
   // problem is why the status could not be read; what is shown is then from seenAt.
   problem = null;
   seenAt = null;
@@ -49,6 +52,18 @@ export class Session {
     const now = this.stats.commit_delay;
     const delay = before && now.count > before.count ? (now.sum_s - before.sum_s) / (now.count - before.count) : null;
     this.samples = [...this.samples.slice(1 - MAX_SAMPLES), { time: this.seenAt, pending: this.status.pending, delay }];
+    if (this.stats.rejected !== this.#rejections) await this.#findRejection();
+  }
+
+  async #findRejection() {
+    try {
+      const { txns } = await this.api.get(`/txns?newest&limit=1&state=rejected&origin=${encodeURIComponent(this.status.name)}`);
+      this.rejection = txns[0];
+    } catch (error) {
+      // Credentials may allow the status and nothing else.
+      if (error.kind !== 'unauthorized') throw error;
+    }
+    this.#rejections = this.stats.rejected;
   }
 
   // load lets a tab fetch what it needs, unless it is still at it from last time.

@@ -1,9 +1,14 @@
 // The line at the top of every view: is my work safe, and what is it waiting for?
 import { h } from '../lib/dom.js';
-import { age, count, sentence } from '../lib/format.js';
+import { age, ago, clip, count, sentence } from '../lib/format.js';
 
 // On a good network there is always something pending under load, for an instant.
 const STALLED_S = 2;
+
+function whose({ pending, pending_own: own }) {
+  if (own === 0) return 'written elsewhere';
+  return own === pending ? 'written here' : `${own.toLocaleString('en')} of them written here`;
+}
 
 function verdict(status, problem, seenAt) {
   if (problem) {
@@ -14,14 +19,14 @@ function verdict(status, problem, seenAt) {
   const reach = `${status.voters_in_reach} of ${count(status.voters, 'voter')} in reach`;
   const needs = status.waiting ? ` Waiting for: ${status.waiting}.` : '';
   if (status.pending > 0 && (!status.majority || status.pending_age_s >= STALLED_S)) {
-    return ['wait', `${count(status.pending, 'transaction')} pending, ${status.pending_own || 'none'} of them written here`,
+    return ['wait', `${count(status.pending, 'transaction')} pending, ${whose(status)}`,
       `Stored on this device, but not final.${needs}`, `${reach} · oldest ${age(status.pending_age_s)}`];
   }
   if (status.pending > 0) return ['good', 'Committing', `${count(status.pending, 'transaction')} being voted on.`, reach];
   if (!status.majority) {
     return ['info', 'Cut off, with nothing pending', `New writes are stored here, and decided after meeting other voters.${needs}`, reach];
   }
-  return ['good', 'Nothing is pending', 'All the work that this device holds is decided, and new writes commit at once.', reach];
+  return ['good', 'Nothing is pending', 'All that this device holds is decided.', reach];
 }
 
 export function banner(status, problem, seenAt) {
@@ -31,4 +36,15 @@ export function banner(status, problem, seenAt) {
     h('span.mark', { 'aria-hidden': 'true' }, { good: '✓', wait: '…', info: 'i', bad: '!' }[tone]),
     h('div.words', h('strong', { role: 'status' }, title), h('p', detail)),
     aside && h('span.aside', aside));
+}
+
+// rejection tells of a write made here that lost, until the visitor dismisses it:
+// "nothing is pending" must not be taken to mean that everything committed.
+export function rejection({ status, rejection: txn, shell }) {
+  if (!txn) return null;
+  const key = `canvass.dismissed ${status.cluster_id} ${status.name}`;
+  if (localStorage.getItem(key) === txn.id) return null;
+  return h('div.notice.bad.row', { role: 'alert' },
+    h('span', h('strong', 'A write made here was rejected. '), `${txn.id}, ${ago(txn.time)}: ${clip(txn.error, 200)}`),
+    h('button.link.push', { onclick: () => (localStorage.setItem(key, txn.id), shell.draw()) }, 'Dismiss'));
 }

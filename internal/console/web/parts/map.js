@@ -23,7 +23,7 @@ function place(i, total) {
 
 function drawDevice(d, { x, y }) {
   // Labels go on the outside of the ring, clear of the links.
-  const [nameY, captionY] = y < HEIGHT / 2 - 10 ? [-RADIUS - 24, -RADIUS - 10] : [RADIUS + 20, RADIUS + 34];
+  const [nameY, captionY] = y < HEIGHT / 2 - 10 ? [-RADIUS - 26, -RADIUS - 10] : [RADIUS + 21, RADIUS + 37];
   return h('g.device', { key: `device ${d.name}`, class: d.class, transform: `translate(${x} ${y})`, ...pressable(d.label, d.press) },
     h('title', d.label),
     h('circle.halo', { r: RADIUS + 5 }),
@@ -54,7 +54,7 @@ export function map(devices, links) {
 export const pairs = (items) => items.flatMap((a, i) => items.slice(i + 1).map((b) => [a, b]));
 
 // initials gives "GA" for gate-a, and "O" for office.
-export const initials = (name) => (name.match(/[\p{L}\p{N}]+/gu) ?? []).slice(0, 2).map((word) => [...word][0].toUpperCase()).join('');
+export const initials = (name) => (name.match(/\p{L}+|\p{N}+/gu) ?? []).slice(0, 2).map((word) => [...word][0].toUpperCase()).join('');
 
 // legend takes the class of each swatch, and its meaning.
 export const legend = (entries) =>

@@ -34,5 +34,5 @@ export function decision(status, d) {
     h('dl',
       d.route?.length > 0 && [h('dt', 'Route'), h('dd', route(d.route))],
       tally.length > 0 && [h('dt', 'Votes'), h('dd', tally.map(([home, voters]) =>
-        h('div.votes', seats(status, home, voters.length, status.voters), h('span', h('bdi', home), h('span.muted', `, from ${voters.join(', ')}`)))))]));
+        h('div.votes', seats(status, home, voters.length, status.voters), h('span', agent(status, home), h('span.muted', `: ${voters.join(', ')}`)))))]));
 }

@@ -3,7 +3,7 @@ import { count, span } from '../lib/format.js';
 import { card, empty, stat } from '../parts/widgets.js';
 
 const [WIDTH, HEIGHT] = [440, 190];
-const PLOT = { left: 54, right: WIDTH - 10, top: 12, bottom: HEIGHT - 24 };
+const PLOT = { left: 62, right: WIDTH - 10, top: 12, bottom: HEIGHT - 24 };
 const WINDOWS_S = [60, 120, 300];
 
 // ceiling is the least of 2, 4, 10, 20, 40... times a power of ten that holds most. Its half is round too.
@@ -76,7 +76,7 @@ function render({ stats, samples }) {
       stat('Rounds', stats.rounds.toLocaleString('en'), `in ${count(stats.ballots, 'ballot')}`),
       stat('Mean delay', delay.count ? span(delay.sum_s / delay.count) : '—', `of ${count(delay.count, 'write')} made here`)),
     h('div.columns', card('Backlog', 'Pending transactions', backlog(time)), card('Commit delay', 'From storing a write to its outcome', delays(time))),
-    card('Commit delays', 'Writes made here since this device started', histogram(delay)),
+    card('Spread of delays', 'Writes made here since this device started', histogram(delay)),
   ];
 }
 

@@ -15,7 +15,7 @@ function contact(m) {
 function figures(s) {
   const margin = s.can_lose > 0 ? 'before writes must queue' : 'one more loss, and writes queue';
   return h('div.stats',
-    stat('Voters in reach', `${s.voters_in_reach} of ${s.voters}`, `${Math.floor(s.voters / 2) + 1} make a majority`),
+    stat('Voters in reach', `${s.voters_in_reach} of ${s.voters}`, `a majority is ${Math.floor(s.voters / 2) + 1}`),
     stat('Can still lose', s.majority ? count(s.can_lose, 'voter') : '—', s.majority ? margin : 'no majority, so writes queue'),
     stat('Light server', h('bdi', s.light_server || 'Electing…'), 'looks after the roster'),
     stat('Last round', s.round.toLocaleString('en'), `digest ${s.digest.slice(0, 8)}`));

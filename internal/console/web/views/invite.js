@@ -52,14 +52,12 @@ function create(session) {
         navigator.clipboard && h('div.row', h('button', { onclick: copy }, copied ? 'Copied' : 'Copy')))));
 
   const row = (i) => h('tr', { key: i.id },
-    h('td', h('code', i.id), h('div.small.muted', 'by ', h('bdi', i.by))),
-    h('td', i.role, i.no_vote && h('div.small.muted', 'no vote')),
-    h('td.tight', `${i.used} of ${i.uses}`),
-    h('td', when(i.expires)),
+    h('td', h('code', i.id), h('div.small.muted', 'by ', h('bdi', i.by), `, until ${when(i.expires)}`)),
+    h('td', i.role, i.no_vote && ', no vote', h('div.small.muted.tight', `${i.used} of ${i.uses} used`)),
     h('td', h('button', revoking.button(() => revoke(i.id)), 'Revoke')));
 
   const list = () => card('Open invitations', null,
-    invitations.length ? table(['ID', 'Role', 'Used', 'Expires', h('span.unseen', 'Revoke')], invitations.map(row)) : empty('None to show'),
+    invitations.length ? table(['Invitation', 'Admits', h('span.unseen', 'Revoke')], invitations.map(row)) : empty('None to show'),
     revoking.result);
 
   return {

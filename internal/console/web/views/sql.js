@@ -27,7 +27,9 @@ function create(session) {
   let returned = null;
 
   async function load() {
-    tables = (await read(session, TABLES, 'tentative')).rows ?? [];
+    const listing = await read(session, TABLES, 'tentative');
+    if (listing.error) throw new Error(listing.error);
+    tables = listing.rows;
     result = draft.live && await read(session, draft.live, draft.level);
     await running.follow();
   }
