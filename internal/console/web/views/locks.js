@@ -24,15 +24,14 @@ function create(session) {
   });
 
   const row = (lock) => h('tr', { key: lock.txn },
-    h('td', h('div.row', lock.items.map((item) => h('code.chip', item)))),
-    h('td', lock.token ? pill('good', `held, token ${lock.token}`) : pill('wait', 'waiting')),
-    h('td', h('bdi', lock.member), h('div.small.muted', lock.owner)),
-    h('td', lock.priority),
-    h('td.tight', span(lock.ttl_s)),
+    h('td', h('div.row', lock.items.map((item) => h('code.chip', item))),
+      h('div.small.muted', h('bdi', lock.member), lock.owner && [', for ', h('bdi', lock.owner)])),
+    h('td', lock.token ? pill('good', `held, token ${lock.token}`) : pill('wait', 'waiting'),
+      h('div.small.muted', `priority ${lock.priority}, lasts ${span(lock.ttl_s)}`)),
     h('td', lock.token > 0 && h('button', releasing.button(() => release(lock.token)), 'Release')));
 
   const list = () => card('Locks', locks?.length > 0 && `${count(locks.length, 'request')}, in order of service`,
-    locks?.length ? table(['Items', 'State', 'By', 'Priority', 'Lasts', h('span.unseen', 'Release')], locks.map(row))
+    locks?.length ? table(['Items', 'State', h('span.unseen', 'Release')], locks.map(row))
       : empty(locks ? 'No lock is held or asked for' : 'Loading…', 'A lock reserves named items, such as a gate, for one holder at a time.'),
     releasing.result);
 
