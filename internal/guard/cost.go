@@ -40,6 +40,8 @@ type meter struct {
 	tickStack int32 // the stack pointer at its ticks
 	mainPager int32
 	sortFiles map[int32]bool
+
+	countFlags int32 // of count(*), in SQLite's memory
 }
 
 // afford charges for work that is about to be done, and reports whether it may
@@ -66,6 +68,7 @@ func (c *conn) charge(steps uint64) {
 }
 
 func (c *conn) meterWork() {
+	c.countFlags = c.findCountFlags()
 	wrap(&c.engine, "go_progress_handler", func(func(int32) int32) func(int32) int32 {
 		return func(int32) int32 {
 			c.sample()

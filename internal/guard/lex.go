@@ -132,6 +132,21 @@ func verbOf(sql string) verb {
 
 func (v verb) isDDL() bool { return v == verbCreate || v == verbAlter || v == verbDrop }
 
+// ChangesSchema reports whether a script has a statement that Txn.NoSchema refuses.
+func ChangesSchema(script string) bool {
+	for rest := skipEmpty(script); rest != ""; {
+		var sql string
+		sql, rest = split(rest)
+		v := verbOf(sql)
+		if v.isDDL() || v == verbPragma && anyToken(sql, isUserVersion) && strings.ContainsAny(sql, "=(") {
+			return true
+		}
+	}
+	return false
+}
+
+func isUserVersion(token string) bool { return strings.EqualFold(token, "user_version") }
+
 // anyToken reports whether some token of sql, without its quotes, satisfies match.
 func anyToken(sql string, match func(token string) bool) bool {
 	for sql != "" {

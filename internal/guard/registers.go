@@ -94,5 +94,5 @@ func (c *conn) calibrate() error {
 	if c.tickStack == 0 || c.newBytes(c.running, largeValue) < 5001 || c.newBytes(c.running, largeValue) != 0 {
 		return errors.New("this build of SQLite has an unknown layout of registers")
 	}
-	return nil
+	return c.countRowByRow()
 }
