@@ -194,7 +194,8 @@ func (s *sheet) survey() error {
 	if err != nil {
 		return err
 	}
-	if last.cells != nil && last.filled() < named && token(fold(last.cells[0])).is("total", "total:", "totals", "grandtotal", "sum") {
+	labelled := last.cells != nil && token(fold(last.cells[0])).is("total", "total:", "totals", "grandtotal", "sum")
+	if labelled && last.filled() < named {
 		return refuse("line %d looks like a row of totals, not data: remove it, or fill its empty cells", last.line)
 	}
 	for i, f := range s.fields {
@@ -202,7 +203,29 @@ func (s *sheet) survey() error {
 			f.Name = fmt.Sprintf("column%d", i+1)
 		}
 	}
-	return settle(s.fields, s.dialect, s.out)
+	if err := settle(s.fields, s.dialect, s.out); err != nil || !labelled {
+		return err
+	}
+	return s.refuseSums(last)
+}
+
+// refuseSums refuses a last row in which some number is the sum of those above it.
+func (s *sheet) refuseSums(last record) error {
+	sums := make([]float64, len(s.fields))
+	return s.each(func(rec record) error {
+		for i, f := range s.fields {
+			if !f.numeric() || f.Generated || i >= len(rec.cells) || s.empty(rec.cells[i]) {
+				continue
+			}
+			v := f.value(rec.cells[i])
+			n := float64(v.GetInteger()) + math.Float64frombits(v.GetReal())
+			if rec.line == last.line && n != 0 && math.Abs(n-sums[i]) <= 1e-4*math.Abs(n) {
+				return refuse("line %d looks like a row of totals, not data: remove it, or move it up if it is data", last.line)
+			}
+			sums[i] += n
+		}
+		return nil
+	})
 }
 
 func (s *sheet) create() error {

@@ -55,6 +55,11 @@ func TestCells(t *testing.T) {
 		{"a\n12345678901234567890\n1", Options{}, "('12345678901234567890')('1')"},
 		{"a\n9007199254740993\n-1", Options{}, "(9007199254740993)(-1)"},
 		{"a;b;c\n555 123 456;192.168.100.200;1.2.10", Options{}, "('555 123 456','192.168.100.200','1.2.10')"},
+		{"a\n4111111111111111111\n1.5", Options{}, "('4111111111111111111')('1.5')"},
+		{"a\n9007199254740993.0\n1", Options{}, "('9007199254740993.0')('1')"},
+		{"a\n1.0e-400\n1", Options{}, "('1.0e-400')('1')"},
+		{"a\n0.10000000000000001\n0", Options{}, "(0.1)(0.0)"},
+		{"a,b\nShell,5\nTotal,7", Options{}, "('Shell',5)('Total',7)"},
 		{"a\n$5\n€5", Options{}, "('$5')('€5')"},
 		{"a\nSmith, J\nLee\nKim", Options{}, "('Smith, J')('Lee')('Kim')"},
 		{"a,b\n1.234,x", Options{}, "(1.234,'x')"},
@@ -89,6 +94,15 @@ Column "price": the sign $ was taken off the amounts.
 Column "day": dates were stored as YYYY-MM-DD.`)
 }
 
+func TestNoDigitIsLostInSilence(t *testing.T) {
+	f := newFile(t, "CREATE TABLE old(a REAL)")
+	f.refuses("a\n4111111111111111111", Options{Table: "old"}, "would lose digits")
+	same(t, "rounded", fmt.Sprint(f.mustLoad("a\n0.12345678901234567890123", Options{Table: "old"}).Notes),
+		`[Column "a": numbers such as "0.12345678901234567890123" on line 2 were rounded to about 16 digits.]`)
+	same(t, "wide", fmt.Sprint(f.mustLoad("a\n1.5\n4111111111111111111", Options{Table: "new"}).Notes),
+		`[Column "a" was stored as typed, as text, because "4111111111111111111" on line 3 would lose digits beside its fractions.]`)
+}
+
 func TestEmptyCellsFollowTheTable(t *testing.T) {
 	f := newFile(t, "CREATE TABLE t(id INTEGER PRIMARY KEY, name TEXT NOT NULL, qty INT NOT NULL DEFAULT 1, paid BOOL, twice AS (qty * 2))")
 	f.mustLoad("id,name,qty,paid,twice\n,,,TRUE,9\n5,x,3,,\n", Options{Table: "t"})
@@ -107,6 +121,8 @@ func TestAmbiguousAndBrokenCSVIsRefused(t *testing.T) {
 		{"new", "a,b\n1,2\n3,4\n5,6,7", "line 4 has 3 cells"},
 		{"new", "a,b\n1,2\n3,4\nPrinted today", "line 4 has only"},
 		{"new", "a,b,c\nx,y,2\nTotal,,2", "row of totals"},
+		{"new", "Sales report\n\nitem,qty\nx,1\ny,2\nTotal,3\n", "line 6 looks like a row of totals"},
+		{"new", "item;price\nx;0,1\ny;0,2\nSUM;0,3", "row of totals"},
 		{"new", "a,b\n1,2\n3,\"cut\n4,5", "line 3 has a quote"},
 		{"new", "a,b\n1,2\n3,5\" nail", "line 3 has a stray quote"},
 		{"new", "a\ncaf\xe9", "--encoding"},

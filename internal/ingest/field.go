@@ -68,6 +68,8 @@ type field struct {
 	// doubt is the first cell on which the remaining readings differed, and
 	// misfit the cell that ruled out the last of them.
 	doubt, misfit example
+	// wide is the first whole number that a REAL cannot hold, and rounded the first fraction.
+	wide, rounded example
 
 	filled   bool
 	currency rune
@@ -131,12 +133,37 @@ func (f *field) observe(cell string, line uint64) {
 		}
 		return v == nil
 	})
+	f.weigh(cell, line)
 	switch {
 	case first == nil:
 		f.misfit = exampleOf(cell, line)
 	case differ && f.doubt.line == 0:
 		f.doubt = exampleOf(cell, line)
 	}
+}
+
+// weigh notes a number that has more digits than a REAL keeps.
+func (f *field) weigh(cell string, line uint64) {
+	if !f.numeric() || len(cell) < 16 && !strings.ContainsAny(cell, "eE") {
+		return
+	}
+	n, ok := parseNumber(width.Fold.String(cell), decimalMark(f.readings[0]))
+	if !ok {
+		return
+	}
+	switch v, exact := n.value(); {
+	case !exact && f.rounded.line == 0:
+		f.rounded = exampleOf(cell, line)
+	case n.whole && f.wide.line == 0 && tooWideForReal(v.GetInteger()):
+		f.wide = exampleOf(cell, line)
+	}
+}
+
+func decimalMark(reading string) byte {
+	if reading == comma {
+		return ','
+	}
+	return '.'
 }
 
 // read gives a cell's value under one reading, or nil if it does not fit.
@@ -167,11 +194,7 @@ func (f *field) read(cell, reading string) *pb.Value {
 }
 
 func (f *field) readNumber(cell, reading string) *pb.Value {
-	mark := byte('.')
-	if reading == comma {
-		mark = ','
-	}
-	n, ok := parseNumber(cell, mark)
+	n, ok := parseNumber(cell, decimalMark(reading))
 	if !ok || n.currency != 0 && f.currency != 0 && n.currency != f.currency {
 		return nil
 	}

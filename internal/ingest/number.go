@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -106,7 +107,25 @@ func (n number) value() (v *pb.Value, exact bool) {
 	if err != nil {
 		return nil, false
 	}
-	const floatDigits = 17
-	mantissa, _, _ := strings.Cut(strings.ToLower(n.plain), "e")
-	return pb.Real(f), len(strings.Trim(mantissa, "+-0.")) <= floatDigits+1
+	return pb.Real(f), n.fitsIn(f)
+}
+
+// fitsIn reports whether f, printed to as many digits as n has or to as few as name it, gives n's.
+func (n number) fitsIn(f float64) bool {
+	digits := significant(n.plain)
+	if len(digits) <= 15 && math.Abs(f) > 1e-300 {
+		return true
+	}
+	return digits == significant(strconv.FormatFloat(f, 'e', -1, 64)) || digits == significant(strconv.FormatFloat(f, 'e', len(digits)-1, 64))
+}
+
+func significant(number string) string {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "+-0")
+}
+
+// tooWideForReal reports whether a whole number would change in a REAL column.
+func tooWideForReal(i int64) bool {
+	const always = 1 << 53
+	return (i > always || i < -always) && strconv.FormatFloat(float64(i), 'f', 0, 64) != strconv.FormatInt(i, 10)
 }

@@ -24,6 +24,9 @@ func settle(fields []*field, d dialect, out *emitter) error {
 			}
 		}
 		f.readings = f.readings[:min(1, len(f.readings))]
+		if err := f.keepDigits(out); err != nil {
+			return err
+		}
 		if err := f.report(out); err != nil {
 			return err
 		}
@@ -46,6 +49,27 @@ func (f *field) choose(proven map[string]bool, d dialect, out *emitter) error {
 		return refuse("line %d: %q in column %.40q could have a decimal mark or a thousands mark: name the decimal mark with --decimal point or --decimal comma", f.doubt.line, f.doubt.text, f.Name)
 	default:
 		return refuse("line %d: the date %q in column %.40q can be read in more than one way: pass --date-order %s, or keep to store it as typed", f.doubt.line, f.doubt.text, f.Name, strings.Join(f.readings, " or "))
+	}
+	return nil
+}
+
+// keepDigits sees that no number loses digits unannounced.
+func (f *field) keepDigits(out *emitter) error {
+	if !f.numeric() {
+		return nil
+	}
+	declared := strings.ToUpper(f.Type)
+	has := func(part string) bool { return strings.Contains(declared, part) }
+	switch {
+	case f.wide.line == 0:
+	case f.want == wantAny && f.fractions[f.readings[0]]:
+		f.readings, f.quantity = nil, false
+		out.note("Column %.40q was stored as typed, as text, because %.40q on line %d would lose digits beside its fractions.", f.Name, f.wide.text, f.wide.line)
+	case !has("INT") && (has("REAL") || has("FLOA") || has("DOUB")):
+		return refuse("line %d: column %.40q is REAL, so %.40q would lose digits: make the column INTEGER or TEXT, or correct the cell", f.wide.line, f.Name, f.wide.text)
+	}
+	if f.numeric() && f.rounded.line != 0 {
+		out.note("Column %.40q: numbers such as %.40q on line %d were rounded to about 16 digits.", f.Name, f.rounded.text, f.rounded.line)
 	}
 	return nil
 }
