@@ -27,6 +27,7 @@ type Cluster struct {
 	paths folder.Paths
 	claim *pb.Claim
 	role  pb.Role
+	moves folder.Moves
 
 	driver    *driver.Driver
 	state     *sqlstate.Store
@@ -58,6 +59,9 @@ func (n *Node) openCluster(ctx context.Context, entry folder.Cluster) (*Cluster,
 		return nil, err
 	}
 	var err error
+	if c.moves, err = c.paths.LoadMoves(); err != nil {
+		return nil, err
+	}
 	c.driver, err = driver.Open(ctx, driver.Config{
 		Self: entry.Number, Journal: c.paths.Journal, Database: c.paths.Database, HistoryBytes: n.cfg.HistoryBytes,
 		MaxPendingTxns: MaxPendingTxns, MaxPendingBytes: MaxPendingBytes, Logger: c.log, Changed: n.finder.wake,

@@ -38,6 +38,9 @@ func (e *RejectedError) Error() string {
 	if e.Txn.ID == "" {
 		return "refused: " + e.Txn.Error
 	}
+	if e.Txn.Was != "" {
+		return fmt.Sprintf("transaction %s, which was %s, %s: %s", e.Txn.ID, e.Txn.Was, e.Txn.State, e.Txn.Error)
+	}
 	return fmt.Sprintf("transaction %s %s: %s", e.Txn.ID, e.Txn.State, e.Txn.Error)
 }
 

@@ -91,8 +91,9 @@ func TestClosedNodeLeavesItsFolderAlone(t *testing.T) {
 	a.exec(stock)
 	node, invitation := a.node, a.invite(canvass.InviteOptions{})
 	a.stop()
-	wantErr(t, node.Leave(ctx, ""), canvass.ErrClosed, "")
-	_, err := node.Join(ctx, invitation)
+	_, err := node.Leave(ctx, "")
+	wantErr(t, err, canvass.ErrClosed, "")
+	_, err = node.Join(ctx, invitation)
 	wantErr(t, err, canvass.ErrClosed, "")
 	a.start().wantRows(canvass.Local, "SELECT qty FROM stock", "[[10]]")
 }
@@ -104,7 +105,8 @@ func TestLastAdminCannotLeave(t *testing.T) {
 	_, err := a.Promote(ctx, "w")
 	check(t, err)
 	eventually(t, "a majority", func() bool { return a.Status().Majority })
-	wantErr(t, a.node.Leave(ctx, ""), canvass.ErrRejected, "last admin")
+	_, err = a.node.Leave(ctx, "")
+	wantErr(t, err, canvass.ErrRejected, "last admin")
 	a.exec(stock)
 }
 
@@ -127,7 +129,8 @@ func TestLeavingWhileOthersWrite(t *testing.T) {
 	for i := range 3 {
 		leaver := a.admit(fmt.Sprint("leaver", i), canvass.InviteOptions{NoVote: true})
 		eventually(t, "a majority", func() bool { return leaver.Status().Majority })
-		check(t, leaver.node.Leave(ctx, ""))
+		_, err := leaver.node.Leave(ctx, "")
+		check(t, err)
 		leaver.stop()
 	}
 }

@@ -15,35 +15,45 @@ import (
 // handOverPatience is how long a leaver waits for another member to have its removal.
 const handOverPatience = 3 * time.Second
 
+// Departure is what Leave set aside.
+type Departure struct {
+	// Dir is where the node's copy now is.
+	Dir string `json:"dir"`
+	// Pending counts the node's own undecided transactions in that copy, which it
+	// will never resubmit. Only a member that had stopped leaves any.
+	Pending int `json:"pending"`
+}
+
 // Leave takes this node off a cluster's roster, and moves its copy to retired/
 // in the data folder. It needs a majority in reach, unless the node has stopped
 // being a member already or is the only one. The last voter and the last admin
 // cannot leave others behind.
-func (n *Node) Leave(ctx context.Context, name string) error {
+func (n *Node) Leave(ctx context.Context, name string) (Departure, error) {
 	ctx, cancel := n.bound(ctx)
 	defer cancel()
 	n.entering.Lock()
 	defer n.entering.Unlock()
 	if n.ctx.Err() != nil {
-		return ErrClosed
+		return Departure{}, ErrClosed
 	}
 	c, err := n.Cluster(name)
 	if err != nil {
-		return err
+		return Departure{}, err
 	}
 	if err := c.resign(ctx); err != nil {
-		return fmt.Errorf("leaving %s: %w", c.Name(), err)
+		return Departure{}, fmt.Errorf("leaving %s: %w", c.Name(), err)
 	}
-	if own := c.Status().PendingOwn; own > 0 {
-		c.log.Warn("leaving with undecided work, which stays in the retired copy", "transactions", own)
+	left := Departure{Pending: c.Status().PendingOwn, Dir: n.folder.Retired(c.entry)}
+	if left.Pending > 0 {
+		c.log.Warn("leaving with undecided work, which stays in the retired copy", "transactions", left.Pending, "dir", left.Dir)
 	}
 	list := slices.DeleteFunc(n.Clusters(), func(other *Cluster) bool { return other == c })
 	if err := n.folder.Update(func(m *folder.Manifest) { m.Clusters = entriesOf(list) }); err != nil {
-		return err
+		return Departure{}, err
 	}
 	n.setClusters(list)
 	n.retire(c)
-	return nil
+	return left, nil
 }
 
 // resign takes this member off the roster, if anyone else is on it.

@@ -159,7 +159,8 @@ func TestClustersShareANodeButNotTheirData(t *testing.T) {
 	wantErr(t, err, canvass.ErrNotFound, "only in main")
 
 	eventually(t, "a majority", func() bool { return joined.Status().Majority })
-	check(t, b.node.Leave(ctx, "ramp"))
+	_, err = b.node.Leave(ctx, "ramp")
+	check(t, err)
 	eventually(t, "the roster to shrink", func() bool { return len(ramp.Status().Members) == 1 })
 	_, err = joined.Submit(ctx, sale())
 	wantErr(t, err, canvass.ErrClosed, "")

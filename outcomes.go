@@ -14,19 +14,25 @@ import (
 // errUnheard is why a transaction that may yet arrive is not found.
 var errUnheard = errors.New("this node has not heard of it")
 
-// Txn returns a transaction that this node has heard of, in any state.
+// Txn returns a transaction that this node has heard of, in any state. An ID that
+// it gave out before it rejoined leads to the resubmission, here as in Wait,
+// Retry and Write.Requires.
 func (c *Cluster) Txn(_ context.Context, id string) (*Txn, error) {
-	place, err := parseID(id)
+	place, was, err := c.locate(id)
 	if err != nil {
 		return nil, err
 	}
-	return c.lookUp(place)
+	txn, err := c.lookUp(place)
+	if err == nil {
+		txn.Was = was
+	}
+	return txn, err
 }
 
 // Wait waits for a transaction's outcome, and returns as Execute does. One that
 // this node has not heard of yet is waited for too.
 func (c *Cluster) Wait(ctx context.Context, id string) (*Txn, error) {
-	place, err := parseID(id)
+	place, was, err := c.locate(id)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +50,7 @@ func (c *Cluster) Wait(ctx context.Context, id string) (*Txn, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	txn.Was = was
 	return txn, verdict(txn, cause)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/canvassdb/canvass/internal/folder"
+	"github.com/canvassdb/canvass/internal/guard"
 	"github.com/canvassdb/canvass/internal/lane"
 	"github.com/canvassdb/canvass/internal/pb"
 	"github.com/canvassdb/canvass/internal/replica"
@@ -34,10 +35,11 @@ func (c *Cluster) resubmit(ctx context.Context, next folder.Cluster, base *pb.Ba
 	var old *roster.Roster
 	var rounds []*replica.Round
 	var pending []*lane.Txn
+	var head uint64
 	// What is only in memory may be a write that was answered "not stored".
 	err := c.driver.Settle(ctx, func(r *replica.Replica) error {
 		r.Dismiss("this membership was replaced by a new one")
-		old, rounds, pending = r.Roster(), r.Rounds(r.Floor()), r.Pending()
+		old, rounds, pending, head = r.Roster(), r.Rounds(r.Floor()), r.Pending(), r.Log().Head(c.entry.Number).Seq
 		return nil
 	})
 	if err != nil {
@@ -62,10 +64,13 @@ func (c *Cluster) resubmit(ctx context.Context, next folder.Cluster, base *pb.Ba
 			first.Txns = append(first.Txns, t.Raw)
 		}
 	}
-	// A reader's resubmission would be rejected, and its origin's would then repeat that.
-	if names.Member(next.Number).GetRole() == pb.Role_READER {
-		all = slices.DeleteFunc(all, func(w work) bool { return w.Lane != c.entry.Number })
+	moves := c.movesOf(all, c.firstLost(next, log, names), head)
+	empty, err := skipMoved(log, next.Number, moves)
+	if err != nil {
+		return nil, err
 	}
+	first.Txns = append(first.Txns, empty...)
+	all = c.permitted(all, old, names.Member(next.Number).GetRole())
 
 	moved := map[lane.ID]lane.ID{}
 	for _, w := range all {
@@ -86,7 +91,37 @@ func (c *Cluster) resubmit(ctx context.Context, next folder.Cluster, base *pb.Ba
 	}
 	first.Reach = log.PendingCut().Encode()
 	c.log.Info("resubmitting the old membership's work", "transactions", len(moved))
-	return first, nil
+	return first, c.saveMoves(next, moves, moved)
+}
+
+// permitted leaves out the work of others that would fare otherwise under this
+// node's role than under its origin's, since the origin's own resubmission would
+// only repeat that outcome.
+func (c *Cluster) permitted(all []work, old *roster.Roster, role pb.Role) []work {
+	blocked, left := false, 0
+	all = slices.DeleteFunc(all, func(w work) bool {
+		if w.Lane == c.entry.Number {
+			return false
+		}
+		body, ok := w.resubmission()
+		if !ok || !mayRun(old.Member(w.Lane).GetRole(), body) {
+			return true
+		}
+		// What follows a change of schema may need it, and would be rejected without.
+		if blocked = blocked || !mayRun(role, body); blocked {
+			left++
+		}
+		return blocked
+	})
+	if left > 0 {
+		c.log.Warn("this node's role does not let it resubmit some work of other members; they do so when they rejoin", "transactions", left)
+	}
+	return all
+}
+
+func mayRun(role pb.Role, body *pb.Body) bool {
+	changesSchema := func(s *pb.Statement) bool { return guard.ChangesSchema(s.Sql) }
+	return role == pb.Role_ADMIN || role == pb.Role_WRITER && !slices.ContainsFunc(body.Statements, changesSchema)
 }
 
 // undone returns what these rounds decided and a recovered cluster's database

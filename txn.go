@@ -67,7 +67,10 @@ const (
 // Txn is a transaction as this node knows it.
 type Txn struct {
 	// ID is the origin's member number and its own count, as in "3-17".
-	ID    string
+	ID string
+	// Was is the ID that it was asked for by, if this node has since rejoined and
+	// resubmitted it under a new one.
+	Was   string
 	State State
 	// Round is the round that decided it, or zero.
 	Round  uint64

@@ -113,7 +113,7 @@ func (c *Cluster) Retry(ctx context.Context, id string) (*Txn, error) {
 	if old.State != Rejected && old.State != Partial {
 		return nil, errorOf(ErrInvalid, "transaction %s is %s; only a rejected or partial one can be retried", old.ID, old.State)
 	}
-	place, _ := parseID(id)
+	place, _ := parseID(old.ID)
 	record, err := c.record(place)
 	if err != nil {
 		return nil, err
@@ -157,7 +157,7 @@ func (c *Cluster) encodeWrite(ctx context.Context, w Write) (*pb.Body, error) {
 		return nil, err
 	}
 	if w.Requires != "" {
-		id, err := parseID(w.Requires)
+		id, _, err := c.locate(w.Requires)
 		held := false
 		c.driver.Inspect(func(r *replica.Replica) { held = id.Seq <= r.Log().Head(id.Lane).Seq })
 		if err != nil || !held {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/canvassdb/canvass"
+	"github.com/canvassdb/canvass/internal/cli/text"
 	"github.com/canvassdb/canvass/internal/client"
 )
 
@@ -65,10 +66,15 @@ func (a *app) createCluster(ctx context.Context, c *client.Client, args []string
 }
 
 func (a *app) leaveCluster(ctx context.Context, c *client.Client, args []string) error {
-	if err := c.Leave(ctx, args[0]); err != nil {
+	left, err := c.Leave(ctx, args[0])
+	if err != nil {
 		return err
 	}
-	return a.answer(struct{}{}, "Left %s. This node's copy is set aside in its data folder.", args[0])
+	if left.Pending > 0 {
+		return a.answer(left, "Left %s. This node's copy is set aside in %s, with %s of its own that it will NOT resubmit.",
+			args[0], left.Dir, text.Count(left.Pending, "pending transaction"))
+	}
+	return a.answer(left, "Left %s. This node's copy is set aside in %s.", args[0], left.Dir)
 }
 
 func clusterNames(ctx context.Context, c *client.Client) (names []string) {

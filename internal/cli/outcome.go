@@ -142,7 +142,9 @@ func committedLine(t *canvass.Txn) string {
 	if t.Note == "" {
 		line += ": " + text.Count(rows, "row") + " changed"
 	}
-	if t.Repeats != "" {
+	if t.Was != "" {
+		line += " (it was " + t.Was + " before this node rejoined)"
+	} else if t.Repeats != "" {
 		line += " (by " + t.Repeats + ", which had the same --id; nothing ran twice)"
 	}
 	if t.Changed != nil && *t.Changed {

@@ -47,6 +47,9 @@ func writeTxn(w io.Writer, t *canvass.Txn, waiting string) error {
 		}
 	}
 	add("Transaction", t.ID)
+	if t.Was != "" {
+		add("Was", t.Was+", before this node rejoined")
+	}
 	if t.State == canvass.Pending {
 		add("State", "pending: stored, NOT committed")
 	} else {

@@ -111,6 +111,7 @@ func (c *Client) enter(ctx context.Context, r wire.ClusterRequest) (canvass.Stat
 }
 
 // Leave is canvass.Node.Leave.
-func (c *Client) Leave(ctx context.Context, name string) error {
-	return c.Cluster("").timed(ctx, change(http.MethodDelete, "/clusters/"+url.PathEscape(name), nil), "timeout", maxWait, &struct{}{})
+func (c *Client) Leave(ctx context.Context, name string) (left canvass.Departure, err error) {
+	err = c.Cluster("").timed(ctx, change(http.MethodDelete, "/clusters/"+url.PathEscape(name), nil), "timeout", maxWait, &left)
+	return left, err
 }

@@ -15,6 +15,8 @@ type Paths struct {
 	Dir      string
 	Journal  string
 	Database string
+	// Moves is the file that says what became of an earlier membership's IDs.
+	Moves string
 	// Snapshots holds transfers that can be resumed, and Temp what a restart may delete.
 	Snapshots string
 	Temp      string
@@ -31,6 +33,7 @@ func (f *Folder) Paths(c Cluster) Paths {
 		Dir:       dir,
 		Journal:   filepath.Join(dir, "journal-"+hex.EncodeToString(c.ID[:6])),
 		Database:  filepath.Join(dir, "database.sqlite"),
+		Moves:     filepath.Join(dir, "moves"),
 		Snapshots: filepath.Join(dir, "snapshots"),
 		Temp:      filepath.Join(dir, "temp"),
 	}
@@ -47,14 +50,16 @@ func (p Paths) Prepare() error {
 	return errors.Join(syncDir(clusters), syncDir(filepath.Dir(clusters)))
 }
 
+// Retired is where Retire puts a membership's files.
+func (f *Folder) Retired(c Cluster) string { return filepath.Join(f.dir, "retired", c.Dir) }
+
 // Retire moves the files of a membership that has ended to retired/, where
 // they stay until someone deletes them.
 func (f *Folder) Retire(c Cluster) error {
-	retired := filepath.Join(f.dir, "retired")
-	if err := os.MkdirAll(retired, 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(f.Retired(c)), 0o700); err != nil {
 		return err
 	}
-	return os.Rename(f.Paths(c).Dir, filepath.Join(retired, c.Dir))
+	return os.Rename(f.Paths(c).Dir, f.Retired(c))
 }
 
 // Addresses returns where members were last reached, by key in hexadecimal.
@@ -77,12 +82,17 @@ func writeJSON(path string, v any) error {
 	if err != nil {
 		return err
 	}
+	return writeFile(path, append(raw, '\n'))
+}
+
+// writeFile replaces a file atomically and durably.
+func writeFile(path string, raw []byte) error {
 	temp := path + ".new"
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(append(raw, '\n'))
+	_, err = file.Write(raw)
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		_ = os.Remove(temp)
 		return err

@@ -119,5 +119,5 @@ func (rq *request) leaveCluster() error {
 	}
 	ctx, cancel := rq.writeContext(timeout)
 	defer cancel()
-	return rq.reply(struct{}{}, rq.node.Leave(ctx, rq.arg))
+	return rq.reply(rq.node.Leave(ctx, rq.arg))
 }

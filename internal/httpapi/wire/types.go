@@ -2,6 +2,9 @@ package wire
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +17,7 @@ const CarriedHeader = "Canvass-Carried"
 // Txn is a transaction.
 type Txn struct {
 	ID         string            `json:"id"`
+	Was        string            `json:"was,omitempty"`
 	State      canvass.State     `json:"state"`
 	Round      uint64            `json:"round"`
 	Origin     string            `json:"origin"`
@@ -34,7 +38,7 @@ type Txn struct {
 func TxnHead(t *canvass.Txn) *Txn {
 	return &Txn{
 		ID: t.ID, State: t.State, Round: t.Round, Origin: t.Origin, Time: t.Time.UTC(), Priority: t.Priority, Cursor: t.Cursor,
-		Key: t.Key, Repeats: t.Repeats, Note: t.Note, Changed: t.Changed, Error: t.Error, Decision: t.Decision,
+		Was: t.Was, Key: t.Key, Repeats: t.Repeats, Note: t.Note, Changed: t.Changed, Error: t.Error, Decision: t.Decision,
 	}
 }
 
@@ -50,7 +54,7 @@ func (f Form) Txn(t *canvass.Txn) *Txn {
 func (t *Txn) Decode() (*canvass.Txn, error) {
 	out := &canvass.Txn{
 		ID: t.ID, State: t.State, Round: t.Round, Origin: t.Origin, Time: t.Time, Priority: t.Priority, Cursor: t.Cursor,
-		Key: t.Key, Repeats: t.Repeats, Note: t.Note, Changed: t.Changed, Error: t.Error, Decision: t.Decision,
+		Was: t.Was, Key: t.Key, Repeats: t.Repeats, Note: t.Note, Changed: t.Changed, Error: t.Error, Decision: t.Decision,
 	}
 	var err error
 	if len(t.Statements) > 0 {
@@ -94,11 +98,33 @@ type Duration time.Duration
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) error {
-	v, err := time.ParseDuration(string(text))
+// UnmarshalJSON implements json.Unmarshaler, so that a bare number is told what it lacks.
+func (d *Duration) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	var text string
+	_ = json.Unmarshal(data, &text) // Anything but a string stays empty, which is refused.
+	v, err := ParseDuration(text)
+	if err != nil {
+		return fmt.Errorf("ttl %.40s: %w, in quotes", data, err)
+	}
 	*d = Duration(v)
-	return err
+	return nil
+}
+
+// ParseDuration adds whole days to Go's units.
+func ParseDuration(s string) (time.Duration, error) {
+	if days, ok := strings.CutSuffix(s, "d"); ok {
+		if n, err := strconv.ParseUint(days, 10, 16); err == nil {
+			return time.Duration(n) * 24 * time.Hour, nil
+		}
+	}
+	d, err := time.ParseDuration(s)
+	if err != nil || d < 0 {
+		return 0, errors.New("use a duration such as 500ms, 30s, 10m, 2h or 7d")
+	}
+	return d, nil
 }
 
 // LockRequest asks for a lock.
