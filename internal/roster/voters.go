@@ -52,7 +52,9 @@ func (r *Roster) PlanVoters(standing func(member uint32) Standing) ([]uint32, bo
 	case len(voters) > r.Target() && len(loose) == len(voters):
 		// Only a removal or demotion leads here. Once someone has been promoted
 		// by hand, the number of voters is the operator's choice.
-		last := loose[len(loose)-1]
+		// Among equals the newest goes, so that two are left as two begin: with the founder voting.
+		lowest := r.Member(loose[len(loose)-1]).Rank
+		last := loose[slices.IndexFunc(loose, func(n uint32) bool { return r.Member(n).Rank == lowest })]
 		for _, n := range loose {
 			if standing(n) != Ready {
 				last = n

@@ -39,6 +39,7 @@ func TestPlanVoters(t *testing.T) {
 		{"a demotion by hand stands", "RRRR", list{1, 2, 3}, list{1, 2, 4}, demote(3)},
 		{"a removed voter is replaced", "RRRR", list{1, 2, 3}, list{1, 3, 4}, remove(2)},
 		{"or the number made odd, without the absent", "RRARR", list{1, 2, 3, 4, 5}, list{1, 2, 4}, remove(5)},
+		{"of two that are left the older votes", "RRR", list{1, 2, 3}, list{1}, remove(3)},
 		{"no plan without a ready majority", "RAALR", list{1, 2, 3, 4}, list{1, 2, 3, 4}, nil},
 	} {
 		c := newCluster(t, len(x.members), x.voters...)
