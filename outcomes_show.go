@@ -14,6 +14,8 @@ import (
 	"github.com/canvassdb/canvass/internal/sqlstate"
 )
 
+const emptyNote = "empty, for a linearizable read or a sync"
+
 func showBody(id lane.ID, priority uint8, body *pb.Body, names *roster.Roster) *Txn {
 	txn := &Txn{
 		ID: formatID(id), State: Pending, Origin: names.Name(id.Lane), Priority: int(priority),
@@ -48,7 +50,7 @@ func showPending(t *lane.Txn, names *roster.Roster) *Txn {
 	case t.Roster != nil:
 		txn.Note = names.Describe(t.Roster)
 	case len(t.Body) == 0:
-		txn.Note = "empty, for a linearizable read or a sync"
+		txn.Note = emptyNote
 	}
 	return txn
 }
@@ -60,6 +62,9 @@ func (c *Cluster) showRecord(r *sqlstate.Record, names *roster.Roster) *Txn {
 	txn := showBody(lane.ID(r.ID), r.Priority, r.Body, names)
 	txn.decide(r.Outcome)
 	txn.Round, txn.Cursor, txn.Note = r.Round, r.Index, cmp.Or(r.Note, txn.Note)
+	if txn.Note == "" && txn.State == Committed && !r.Trimmed && r.Body.SizeVT() == 0 {
+		txn.Note = emptyNote
+	}
 	if txn.Time.IsZero() {
 		txn.Time = time.UnixMilli(r.Decision.GetAgent().GetTime())
 	}

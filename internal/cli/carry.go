@@ -38,7 +38,11 @@ func (a *app) carryOut(ctx context.Context, c *client.Client, path, member strin
 	if err != nil {
 		return err
 	}
-	holds := fmt.Sprintf("%s, %s, %d votes and acks", text.Count(carried.Txns, "transaction"), text.Count(carried.Rounds, "round"), carried.Marks)
+	marks := fmt.Sprintf("%d votes and acks", carried.Marks)
+	if carried.Marks == 1 {
+		marks = "1 vote or ack"
+	}
+	holds := fmt.Sprintf("%s, %s, %s", text.Count(carried.Txns, "transaction"), text.Count(carried.Rounds, "round"), marks)
 	if carried.Snapshot {
 		holds += ", and a snapshot"
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,7 +53,10 @@ func (a *app) complain(err error) {
 	if errors.Is(err, context.Canceled) && !errors.Is(err, client.ErrUnknownOutcome) && !errors.Is(err, canvass.ErrPending) {
 		message = "interrupted"
 	}
-	fmt.Fprintf(a.err, "canvass: %s\n", text.Indent(message, "  "))
+	if !strings.HasPrefix(message, "canvass ") {
+		message = "canvass: " + message
+	}
+	fmt.Fprintln(a.err, text.Indent(message, "  "))
 	if step := a.nextStep(err); step != "" {
 		fmt.Fprintln(a.err, text.Line(step))
 	}
@@ -67,9 +71,13 @@ func (a *app) nextStep(err error) string {
 	}
 	switch {
 	case errors.Is(err, canvass.ErrNoMajority):
-		return "Nothing was stored. Try again with more voters in reach; " + a.remote.command("status") + " shows who is missing."
+		return "Nothing was changed. Try again with more voters in reach; " + a.remote.command("status") + " shows who is missing."
 	case errors.Is(err, client.ErrUnauthorized):
 		return "Give credentials with --token, or as --url http://USER:PASSWORD@HOST:PORT."
+	case strings.HasPrefix(err.Error(), "unknown flag: -- "), strings.HasPrefix(err.Error(), "bad flag syntax: ---"):
+		return "SQL that starts with a comment looks like a flag: put -- before it, or send it on standard input."
+	case strings.Contains(err.Error(), "sqlite_master may not be modified"):
+		return "If this is a dump, load it with " + a.remote.command("import FILE") + "."
 	default:
 		return ""
 	}

@@ -101,7 +101,7 @@ func priorityFlag(cmd *cobra.Command, to *int) {
 
 // waitFlag adds --wait, which also answers to --timeout, its name over HTTP.
 func waitFlag(cmd *cobra.Command, to *time.Duration, help string) {
-	checkedFlag(cmd, to, "wait", parseDuration, help)
+	checkedFlag(cmd, to, "wait", wire.ParseDuration, help)
 	cmd.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "timeout" {
 			return "wait"
@@ -120,25 +120,11 @@ func between(least, most int) func(string) (int, error) {
 	}
 }
 
-// parseDuration adds whole days to Go's units.
-func parseDuration(s string) (time.Duration, error) {
-	if days, ok := strings.CutSuffix(s, "d"); ok {
-		if n, err := strconv.ParseUint(days, 10, 16); err == nil {
-			return time.Duration(n) * 24 * time.Hour, nil
-		}
-	}
-	d, err := time.ParseDuration(s)
-	if err != nil || d < 0 {
-		return 0, errors.New("use a duration such as 500ms, 30s, 10m, 2h or 7d")
-	}
-	return d, nil
-}
-
 // The library reads a zero or empty option as no guard at all, so a flag that
 // was given, perhaps from an unset shell variable, must not end up as one.
 
 func parseLifetime(s string) (time.Duration, error) {
-	d, err := parseDuration(s)
+	d, err := wire.ParseDuration(s)
 	if err == nil && d == 0 {
 		err = errors.New("it must be longer than zero")
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/canvassdb/canvass/internal/cli/text"
 	"github.com/canvassdb/canvass/internal/console"
 	"github.com/canvassdb/canvass/internal/httpapi"
+	"github.com/canvassdb/canvass/internal/httpapi/wire"
 )
 
 const defaultDir = "canvass-data"
@@ -40,7 +41,7 @@ func (o *serveOptions) flags(cmd *cobra.Command) {
 	f.StringVar(&o.node.Name, "name", "", "this node's `NAME`, fixed at its first start (default: made from the host name)")
 	// An empty --join, as from a failed $(canvass invite), must not found a cluster instead.
 	checkedFlag(cmd, &o.node.Join, "join", parseInvitation, "join the cluster that gave this `INVITATION`")
-	checkedFlag(cmd, &o.joinTimeout, "join-timeout", parseDuration, "give up joining after `DURATION` (default: after 30s without progress)")
+	checkedFlag(cmd, &o.joinTimeout, "join-timeout", wire.ParseDuration, "give up joining after `DURATION` (default: after 30s without progress)")
 	f.StringVar(&o.http, "http", defaultHTTP, "serve the API and the console on `HOST:PORT`; beyond loopback it needs --auth")
 	f.StringVar(&o.node.Listen, "listen", ":4002", "link with other members on this UDP `HOST:PORT`")
 	f.StringSliceVar(&o.node.Advertise, "advertise", nil, "tell others to dial `HOST:PORT`, as behind a port forward (repeatable)")

@@ -78,7 +78,7 @@ func TestOriginsAndHosts(t *testing.T) {
 		send(t, n, "GET /status", "", "Host", host).is(status)
 	}
 	// After rebinding, a page's Origin and Host agree.
-	send(t, n, "GET /status", "", "Host", "other.example", "Origin", "http://other.example").is(403, "--allow-origin")
+	send(t, n, "GET /status", "", "Host", "other.example", "Origin", "http://other.example").is(403, "--allow-host")
 
 	preflight := send(t, n, "OPTIONS /db/execute", "", "Origin", "https://app.example").ok().header
 	if preflight.Get("Access-Control-Allow-Origin") != "https://app.example" || preflight.Get("Access-Control-Allow-Headers") == "" {

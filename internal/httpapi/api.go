@@ -45,6 +45,8 @@ type api struct {
 	routes  []route
 	metrics http.Handler
 	started time.Time
+	// version is the value of a header in every answer, shared and never changed.
+	version []string
 	pool    sync.Pool
 	// buffered counts the bytes of large bodies that are held in memory.
 	buffered atomic.Int64
@@ -60,6 +62,7 @@ func New(node *canvass.Node, o Options) (http.Handler, error) {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
 	a := &api{Options: o, node: node, origins: origins, routes: routes(), metrics: newMetrics(node), started: time.Now()}
+	a.version = []string{"canvass " + o.Version}
 	a.pool.New = func() any { return &request{api: a} }
 	return a, nil
 }
@@ -68,6 +71,7 @@ func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	rq := a.pool.Get().(*request)
 	rq.w, rq.r, rq.q = w, r, params{raw: r.URL.RawQuery}
 	defer rq.recycle()
+	w.Header()["X-Rqlite-Version"] = a.version
 	if err := rq.serve(); err != nil {
 		rq.fail(err)
 	}
@@ -88,7 +92,7 @@ func (rq *request) serve() error {
 	cluster, path := splitCluster(path)
 	rt, arg, allowed := match(rq.routes, rq.r.Method, path)
 	if rt == nil {
-		return rq.noRoute(allowed)
+		return rq.noRoute(path, allowed)
 	}
 	if err := rq.require(rt.needs); err != nil {
 		return err
@@ -117,9 +121,13 @@ func (a *api) page(path string) (http.Handler, rights) {
 	}
 }
 
-func (rq *request) noRoute(allowed []string) error {
+func (rq *request) noRoute(path string, allowed []string) error {
 	if len(allowed) == 0 {
 		return wire.Errorf(canvass.ErrNotFound, "no such route; /openapi.json lists them")
+	}
+	rt, _, _ := match(rq.routes, allowed[0], path)
+	if err := rq.require(rt.needs); err != nil {
+		return err
 	}
 	methods := strings.Join(allowed, ", ")
 	rq.w.Header().Set("Allow", methods)

@@ -85,7 +85,7 @@ func (rq *request) admit() (done bool, err error) {
 	ownHost := rq.origins.knowsHost(rq.r.Host)
 	if rq.Auth == nil {
 		if !ownHost {
-			return false, wire.Errorf(canvass.ErrForbidden, "the Host %.100q is foreign; if it names this node, add it with --allow-origin", rq.r.Host)
+			return false, wire.Errorf(canvass.ErrForbidden, "the Host %.100q is foreign; if it names this node, add it with --allow-host", rq.r.Host)
 		}
 		rq.rights = adminRights
 		return false, nil

@@ -93,9 +93,9 @@ func (p *params) duration(name string, otherwise time.Duration) time.Duration {
 	if value == "" {
 		return otherwise
 	}
-	d, err := time.ParseDuration(value)
-	if err != nil || d < 0 {
-		p.refuse(name, "a duration with its unit, such as 500ms, 8s or 2h")
+	d, err := wire.ParseDuration(value)
+	if err != nil {
+		p.refuse(name, "a duration with its unit, such as 500ms, 8s, 2h or 7d")
 	}
 	return d
 }

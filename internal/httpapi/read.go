@@ -24,6 +24,9 @@ func (rq *request) read(stmts []canvass.Statement) error {
 	start, level, form := rq.q.timings(), rq.q.level(), rq.q.form()
 	timeout := rq.q.wait("db_timeout", 0)
 	fresh := rq.q.duration("freshness", 0) > 0
+	if rq.q.flag("freshness_strict") && !rq.q.flag("freshness") {
+		rq.q.refuse("freshness_strict", "given with freshness")
+	}
 	if rq.q.err != nil {
 		return rq.q.err
 	}

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"io"
@@ -43,7 +44,6 @@ func (rq *request) status() error {
 		"os":      object{"pid": os.Getpid()},
 		"runtime": object{"GOOS": runtime.GOOS, "GOARCH": runtime.GOARCH, "version": runtime.Version(), "num_goroutine": runtime.NumGoroutine()},
 	}
-	rq.w.Header().Set("X-Rqlite-Version", "canvass "+rq.Version)
 	if key := rq.q.text("key"); key != "" {
 		return rq.reply(subtree(all, key))
 	}
@@ -100,17 +100,47 @@ func (rq *request) nodes() error {
 	return rq.reply(byID, nil)
 }
 
-// ready needs no credentials, so it gives the reason for a fault only to those who have some.
 func (rq *request) ready() error {
-	if err := rq.c.Ready(); err != nil {
-		if !rq.rights.has(mayStatus) {
-			return wire.Errorf(canvass.ErrUnavailable, "not ready; /status says why")
+	lines := "[+]node ok\n"
+	if !rq.q.flag("noleader") {
+		if err := rq.checkReady(); err != nil {
+			return err
 		}
-		return err
+		lines += "[+]leader ok\n[+]store ok\n[+]db ok\n"
+		if rq.q.flag("sync") {
+			lines += "[+]sync ok\n"
+		}
 	}
 	rq.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(rq.w, "[+]node ok\n[+]leader ok\n[+]store ok\n[+]db ok\n")
+	_, _ = io.WriteString(rq.w, lines)
 	return nil
+}
+
+// checkReady needs no credentials, so it gives the reason for a fault only to those who have some.
+func (rq *request) checkReady() error {
+	switch err := rq.c.Ready(); {
+	case err != nil && !rq.rights.has(mayStatus):
+		return wire.Errorf(canvass.ErrUnavailable, "not ready; /status says why")
+	case err != nil || !rq.q.flag("sync"):
+		return err
+	}
+	// It spends a round, which a stranger may not.
+	timeout := rq.q.wait("timeout", defaultTimeout)
+	if err := cmp.Or(rq.require(mayStatus), rq.q.err); err != nil {
+		return err
+	}
+	if err := rq.catchUp(timeout); err != nil {
+		return wire.Errorf(canvass.ErrUnavailable, "not in sync: %v", err)
+	}
+	return nil
+}
+
+// catchUp waits until this node has all that was committed anywhere before now.
+func (rq *request) catchUp(timeout time.Duration) error {
+	ctx, cancel := rq.waitContext(timeout)
+	defer cancel()
+	_, err := rq.c.Query(ctx, canvass.Linearizable, "SELECT 1")
+	return err
 }
 
 func (rq *request) stats() error { return rq.reply(wire.StatsOf(rq.c.Stats()), nil) }

@@ -41,7 +41,9 @@ func (rq *request) watch() error {
 
 func (rq *request) changes() error {
 	form := rq.q.form()
-	since, preamble := rq.resumeFrom("since", func() uint64 { return rq.c.Status().Round })
+	round := func() uint64 { return rq.c.Status().Round }
+	since, preamble := rq.resumeFrom("since", round)
+	rq.refuseBeyond("since", since, round)
 	if rq.q.err != nil {
 		return rq.q.err
 	}
@@ -54,6 +56,7 @@ func (rq *request) changes() error {
 func (rq *request) follow(filter canvass.TxnFilter) error {
 	form := rq.q.form()
 	after, preamble := rq.resumeFrom("after", rq.c.Cursor)
+	rq.refuseBeyond("after", after, rq.c.Cursor)
 	if filter.State == canvass.Pending {
 		rq.q.refuse("state", "committed, rejected or partial with follow, which reports transactions as they are decided")
 	}
@@ -65,6 +68,14 @@ func (rq *request) follow(filter canvass.TxnFilter) error {
 		data, _ := json.Marshal(form.Txn(t)) // It holds nothing that JSON cannot.
 		return fmt.Appendf(nil, "id: %d\ndata: %s", t.Cursor, data)
 	})
+}
+
+// refuseBeyond refuses a place that the log has not reached on any member. One
+// that is only ahead of this member, or may be, is waited for.
+func (rq *request) refuseBeyond(param string, from uint64, now func() uint64) {
+	if rq.q.err == nil && from > now() && rq.catchUp(2*time.Second) == nil && from > now() {
+		rq.q.refuse(param, fmt.Sprintf("a place in this cluster's log, which ends at %d", now()))
+	}
 }
 
 // resumeFrom returns where a stream starts. If that is now, the preamble tells

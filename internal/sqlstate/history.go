@@ -102,7 +102,7 @@ func (t *txn) flags(out *pb.Outcome) uint64 {
 		return recordListed
 	case len(t.Body) == 0:
 		return recordBare
-	case b.ImportOp.GetKind() == pb.ImportOp_STAGE || b.LockOp.GetKind() == pb.LockOp_RENEW:
+	case b.ImportOp.GetKind() == pb.ImportOp_STAGE || b.LockOp.GetKind() == pb.LockOp_RENEW && out.State == pb.Outcome_COMMITTED:
 		return 0
 	case len(b.Statements) == 0 && b.LockOp == nil && b.ImportOp == nil:
 		return 0

@@ -118,7 +118,7 @@ func TestRecordsMatchesAPlainSearch(t *testing.T) {
 			}
 			check(t, err)
 			late := rec.Body.LockOp.GetKind() == pb.LockOp_EXPIRE && rec.Outcome.State == pb.Outcome_REJECTED
-			if len(e.Body) > 0 && !late && rec.Body.ImportOp.GetKind() != pb.ImportOp_STAGE && rec.Body.LockOp.GetKind() != pb.LockOp_RENEW {
+			if len(e.Body) > 0 && !late && rec.Body.ImportOp.GetKind() != pb.ImportOp_STAGE && (rec.Body.LockOp.GetKind() != pb.LockOp_RENEW || rec.Outcome.State != pb.Outcome_COMMITTED) {
 				all = append(all, rec)
 			}
 		}

@@ -36,7 +36,7 @@ func (s *Store) Record(id ID) (rec *Record, err error) {
 }
 
 // Records lists the decided transactions that are kept, leaving out barriers,
-// STAGE parts and lock renewals.
+// STAGE parts and lock renewals that committed.
 func (s *Store) Records(f Filter) ([]*Record, error) {
 	if f.Limit <= 0 || f.Limit > MaxRecords {
 		f.Limit = MaxRecords
