@@ -26,7 +26,7 @@ func TestCopyOfADatabaseWithManyFreePages(t *testing.T) {
 // SQLite does not write a page that was allocated and freed in one transaction,
 // so a healthy file has free pages that never got a checksum.
 func TestFreePagesAreNeverTakenForDamage(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng, lim := rand.New(rand.NewPCG(seed, 1)), defaultLimits()
 			if seed%2 == 1 {
@@ -35,7 +35,7 @@ func TestFreePagesAreNeverTakenForDamage(t *testing.T) {
 			r := newCounter(t, lim)
 			r.commit(1, sql(`CREATE TABLE t(x)`))
 			change := func() []string {
-				rows := 1 + rng.IntN(400)
+				rows := 1 + rng.IntN(3000)
 				return [][]string{
 					{insertRows("t", rows)},
 					{`DELETE FROM t WHERE rowid % 3 > 0`},
