@@ -65,7 +65,7 @@ func (f *field) keepDigits(out *emitter) error {
 	case f.want == wantAny && f.fractions[f.readings[0]]:
 		f.readings, f.quantity = nil, false
 		out.note("Column %.40q was stored as typed, as text, because %.40q on line %d would lose digits beside its fractions.", f.Name, f.wide.text, f.wide.line)
-	case !has("INT") && (has("REAL") || has("FLOA") || has("DOUB")):
+	case !has("INT") && (has("REAL") || has("FLOA") || has("DOUBLE")):
 		return refuse("line %d: column %.40q is REAL, so %.40q would lose digits: make the column INTEGER or TEXT, or correct the cell", f.wide.line, f.Name, f.wide.text)
 	}
 	if f.numeric() && f.rounded.line != 0 {
