@@ -55,6 +55,11 @@ type conn struct {
 	setsSchema bool      // it changes the schema or user_version
 }
 
+// lockPatience is how long a connection waits for a lock. The last one to close
+// holds the whole file while it copies the write-ahead log, which may be as
+// large as an import.
+const lockPatience = time.Minute
+
 func openConn(o Options, readOnly bool, heap int64) (_ *conn, err error) {
 	c := &conn{
 		heap:    heap,
@@ -76,6 +81,10 @@ func openConn(o Options, readOnly bool, heap int64) (_ *conn, err error) {
 		return nil, err
 	}
 	if c.sqlite, err = sqlite3.OpenContext(sqlite3.WithMaxMemory(context.Background(), heap), uri); err != nil {
+		return nil, err
+	}
+	// This comes first, since installing the guards reads the file.
+	if err := c.sqlite.BusyTimeout(lockPatience); err != nil {
 		return nil, err
 	}
 	if err := c.installGuards(o.Observer); err != nil {
@@ -133,7 +142,7 @@ func (c *conn) installGuards(observer Observer) error {
 	c.tameClock()
 	c.refuseUnportable()
 	c.slots = nil
-	return errors.Join(c.err, c.addFunctions(), c.sqlite.SetAuthorizer(c.authorize), c.sqlite.BusyTimeout(5*time.Second))
+	return errors.Join(c.err, c.addFunctions(), c.sqlite.SetAuthorizer(c.authorize))
 }
 
 func (c *conn) configure(o Options, readOnly bool) error {
