@@ -134,6 +134,7 @@ func (c *conn) installGuards(observer Observer) error {
 	if err := c.attach(c.sqlite); err != nil {
 		return err
 	}
+	c.mendUnfetch()
 	c.watchFaults()
 	c.watchHeap()
 	c.watchRows(observer)

@@ -159,3 +159,23 @@ func (e *engine) unwound() bool { return *e.X__stack_pointer() == e.stack }
 
 // overflowed reports whether the stack, which grows down to address 0, is used up.
 func (e *engine) overflowed() bool { return *e.X__stack_pointer() < 1024 }
+
+// mendUnfetch works round go-sqlite3 v0.38.0, which panics if it is asked to drop
+// the memory map of a file with page checksums. A checkpoint asks that whenever
+// another connection has written since. Nothing here maps a file.
+func (e *engine) mendUnfetch() {
+	type unfetch = func(file int32, offset int64, page int32) int32
+	wrap(e, "go_unfetch", func(unfetch) unfetch {
+		return func(int32, int64, int32) int32 { return 0 }
+	})
+}
+
+// Mend makes an unguarded connection safe to run checkpoints on.
+func Mend(db *sqlite3.Conn) error {
+	var e engine
+	if err := e.attach(db); err != nil {
+		return err
+	}
+	e.mendUnfetch()
+	return e.err
+}

@@ -72,3 +72,17 @@ func TestALostBatchRunsItsAnsweredRoundsAgain(t *testing.T) {
 	wantRejected(t, a.Outcomes[0], "CHECK")
 	r.want(`SELECT n FROM c`, "2")
 }
+
+// The checkpoint's connection then finds the log changed since it first read it.
+func TestACheckpointCommitsTheHeldBatchAndTheLogStartsAgain(t *testing.T) {
+	r := newCounter(t, defaultLimits())
+	r.commit(1, sql(`CREATE TABLE big AS SELECT zeroblob(1000000)`))
+	r.want(`SELECT n FROM c`, "0")
+	r.applyHeld(r.entry(1, sql(increment)))
+	check(t, r.db.log.checkpoint())
+	r.commit(1, sql(increment))
+	r.want(`SELECT n FROM c`, "2")
+	if frames := r.db.log.length(); frames > 20 {
+		t.Fatalf("the log has %d frames", frames)
+	}
+}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/canvassdb/canvass/internal/guard"
 )
 
 // plain is an unguarded connection, for work that runs no SQL of users'.
@@ -21,6 +23,9 @@ func withPlain(path string, do func(plain) error) (err error) {
 		return classify(err)
 	}
 	defer c.Close()
+	if err := guard.Mend(c); err != nil {
+		return err
+	}
 	return classify(do(plain{c}))
 }
 

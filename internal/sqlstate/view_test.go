@@ -103,7 +103,7 @@ func TestViewOutlastsTheLogItWasMadeFrom(t *testing.T) {
 			v := r.view()
 			for range 3 {
 				r.commit(1, sql(`UPDATE big SET n = n + 1`))
-				r.db.log.checkpoint()
+				_ = r.db.log.checkpoint() // it may find the log pinned
 			}
 			v.want(`SELECT sum(n) FROM big`, "100")
 			r.view().want(`SELECT sum(n) FROM big`, "400")

@@ -118,7 +118,7 @@ func (l *writeLog) checkpointIfDue() {
 	if due && l.checkpointing.TryLock() {
 		go func() {
 			defer l.checkpointing.Unlock()
-			l.checkpoint()
+			_ = l.checkpoint()
 		}()
 	}
 }
@@ -135,7 +135,7 @@ func (l *writeLog) catchUp() {
 		l.checkpointing.Lock()
 		defer l.checkpointing.Unlock()
 		if long() {
-			l.checkpoint()
+			_ = l.checkpoint()
 		}
 	}
 }
@@ -144,13 +144,13 @@ func (l *writeLog) catchUp() {
 // stops it for the little that it added meanwhile: the log starts again only
 // when a batch finds all of it copied. A failure loses nothing, and the next
 // checkpoint tries again.
-func (l *writeLog) checkpoint() {
+func (l *writeLog) checkpoint() error {
 	l.committing.Lock()
 	if l.tried = l.frames; l.pins.Load() == 0 {
 		l.caught = l.frames
 	}
 	l.committing.Unlock()
-	_ = withPlain(l.path, func(c plain) error {
+	return withPlain(l.path, func(c plain) error {
 		if err := keepLog(c.Conn, true); err != nil {
 			return err
 		}
