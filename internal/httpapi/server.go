@@ -18,6 +18,9 @@ const (
 	// lastWords how long they then have to answer that they are pending.
 	settleTime = 2 * time.Second
 	lastWords  = 3 * time.Second
+
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 10 * time.Minute
 )
 
 // ListenOptions configures a Server.
@@ -36,6 +39,7 @@ type Server struct {
 	listener net.Listener
 	secure   bool
 	http     *http.Server
+	express  *express
 	life     *life
 	// unused holds the connections that have not sent a request yet, which
 	// net/http would otherwise wait five seconds for when it shuts down.
@@ -69,11 +73,12 @@ func Listen(addr string, o ListenOptions) (*Server, error) {
 		o.Logger.Warn("HTTP is served without TLS, so credentials cross the network in the clear", "address", addr)
 	}
 	s := &Server{listener: listener, secure: tlsConfig != nil, life: newLife()}
+	s.express = newExpress(listener, s.life, o.Logger)
 	s.http = &http.Server{
 		TLSConfig:         tlsConfig,
-		ReadHeaderTimeout: 10 * time.Second,
+		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       stall, // An upload moves this on as it goes.
-		IdleTimeout:       10 * time.Minute,
+		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
 		BaseContext:       func(net.Listener) context.Context { return s.life.running },
 		ConnState:         s.track,
@@ -123,9 +128,10 @@ func (s *Server) Serve(h http.Handler) error {
 	if s.secure {
 		err = s.http.ServeTLS(s.listener, "", "")
 	} else {
-		err = s.http.Serve(s.listener)
+		s.express.start(h)
+		err = s.http.Serve(s.express)
 	}
-	if errors.Is(err, http.ErrServerClosed) {
+	if s.life.draining.Err() != nil {
 		return nil
 	}
 	return err
@@ -138,15 +144,16 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	wait := func(d time.Duration) error {
 		ctx, cancel := context.WithTimeout(ctx, d)
 		defer cancel()
-		return s.http.Shutdown(ctx)
+		return errors.Join(s.http.Shutdown(ctx), s.express.wait(ctx))
 	}
 	s.life.drain()
+	_ = s.listener.Close()
 	err := wait(settleTime)
 	s.life.stop()
 	if err != nil && wait(lastWords) != nil {
 		_ = s.http.Close() // Only clients that have stopped reading or sending are left.
 	}
-	_ = s.listener.Close() // In case it was never served.
+	s.express.abort()
 	return ctx.Err()
 }
 
