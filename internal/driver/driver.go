@@ -68,6 +68,8 @@ type Driver struct {
 	// Signals are for those who wait on the cluster.
 	Signals Signals
 
+	gathering gathering
+
 	flushWanted, applyWanted chan struct{}
 	ctx                      context.Context
 	stop                     context.CancelFunc
@@ -92,6 +94,7 @@ func Open(ctx context.Context, cfg Config) (*Driver, error) {
 		cfg: cfg, start: time.Now(), links: map[uint32]Link{},
 		flushWanted: make(chan struct{}, 1), applyWanted: make(chan struct{}, 1),
 	}
+	d.gathering.timer = time.NewTimer(gatherFor)
 	var err error
 	if d.journal, d.replica, err = d.load(); err != nil {
 		return nil, err
@@ -200,7 +203,7 @@ func (d *Driver) Receive(from uint32, m *pb.Sync) error {
 	if err != nil {
 		return err
 	}
-	d.Update(func(r *replica.Replica) {
+	d.Inspect(func(r *replica.Replica) {
 		// Dropping is safe: the protocol takes it for a loss, and asks again. It keeps
 		// memory bounded while the disk is full, or the database cannot keep up.
 		swamped := len(m.Txns) > 0 && r.HistoryBytes() > d.cfg.HistoryBytes+2*d.cfg.MaxPendingBytes
@@ -208,6 +211,11 @@ func (d *Driver) Receive(from uint32, m *pb.Sync) error {
 			r.Receive(from, msg)
 		}
 	})
+	if m.Ballots != nil || len(m.Decisions) > 0 {
+		wake(d.flushWanted)
+	} else {
+		d.flushSoon()
+	}
 	return nil
 }
 

@@ -3,6 +3,7 @@ package driver
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/canvassdb/canvass/internal/journal"
@@ -21,7 +22,13 @@ func (d *Driver) flushLoop() {
 			return
 		case <-d.flushWanted:
 		case <-timer.C:
+		case <-d.gathering.timer.C:
 		}
+		if d.busy() {
+			// Callers that are about to submit get into this flush.
+			runtime.Gosched()
+		}
+		d.gathering.disarm()
 		if wait, ok := d.flush(); ok {
 			timer.Reset(wait)
 		} else {
@@ -79,6 +86,7 @@ func (d *Driver) flushed(number uint64, effects replica.Effects, took time.Durat
 	d.mu.Lock()
 	d.writes.stored = number
 	apply := effects.Decided > d.durable || len(effects.Digests) > 0
+	d.noteLoad(d.durable)
 	d.durable = effects.Decided
 	d.health.note(effects.Digests)
 	if w := effects.Write; w != nil {

@@ -88,7 +88,7 @@ func (d *Driver) Submit(draft lane.Draft, needMajority bool) (*Ticket, error) {
 	d.mu.Lock()
 	t, err := d.submit(draft, needMajority)
 	d.mu.Unlock()
-	wake(d.flushWanted)
+	d.flushSoon()
 	return t, err
 }
 

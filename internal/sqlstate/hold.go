@@ -122,6 +122,9 @@ func (s *Store) Rest() {
 		if db.log.checkpointing.TryLock() {
 			defer db.log.checkpointing.Unlock()
 			db.machine.w.Rest()
+			if db.holding.pass == nil {
+				db.machine.effects.data = nil
+			}
 		}
 	}
 }

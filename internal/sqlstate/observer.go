@@ -187,7 +187,10 @@ func (o *observer) cut(round uint64) {
 }
 
 func (o *observer) startPiece() {
-	o.now, o.data, o.layouts, o.described = point{}, reuse(o.data), o.layouts[:0], 0
+	o.now, o.data, o.layouts, o.described = point{}, o.data[:0], o.layouts[:0], 0
+	if cap(o.data) > 1<<20 {
+		o.data = nil
+	}
 	clear(o.tables)
 }
 
