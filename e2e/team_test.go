@@ -13,14 +13,17 @@ import (
 	"github.com/canvassdb/canvass"
 )
 
+// loopback returns an IP address. Where it can be one of its own, nothing takes a node's port while it is down.
+func loopback() string {
+	if runtime.GOOS != "linux" {
+		return "127.0.0.1"
+	}
+	return fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254))
+}
+
 // newNode makes a device on loopback. It is killed at the end of the test.
 func newNode(t *testing.T, name string, flags ...string) *node {
-	// On an address of its own, nothing can take its port while it is down.
-	ip := "127.0.0.1"
-	if runtime.GOOS == "linux" {
-		ip = fmt.Sprintf("127.%d.%d.%d", 1+rand.N(254), rand.N(256), 1+rand.N(254))
-	}
-	home := t.TempDir()
+	ip, home := loopback(), t.TempDir()
 	n := &node{
 		t: t, name: name, dir: filepath.Join(home, "data"), log: filepath.Join(home, "log"),
 		http: ip + ":0", udp: ip + ":0", flags: flags,

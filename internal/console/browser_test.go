@@ -37,6 +37,7 @@ func TestBrowserNewNode(t *testing.T) {
 	p.Fill("[name=items]", "gate/A1, tug/T2")
 	p.Press("button", "Acquire")
 	p.See("tbody tr", "held")
+	p.Inspect("held-Locks")
 	p.Press("button", "Release")
 	p.See(".empty", "No lock is held")
 

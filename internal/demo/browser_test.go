@@ -36,6 +36,7 @@ func TestBrowserConflictIsRejected(t *testing.T) {
 	links("Restore")
 	p.See(".notice.bad", "rejected: UNIQUE constraint failed: flights.gate")
 	p.See(".notice.bad", "A write made here was rejected")
+	p.Inspect("rejected-Ramp")
 	p.Until(`document.querySelector('[aria-label="gate of CV472"]').value === 'A3' && !document.querySelector('tr.tentative')`)
 
 	p.RunSQL("UPDATE flights SET gate = 'B2' WHERE code = 'CV472'")
