@@ -76,7 +76,7 @@ func (s *Store) release(db *database) {
 	}
 	if err := p.commit(nil); err != nil {
 		p.rollback()
-		s.setFault(db, err)
+		_ = s.setFault(db, err) // readers and the next Apply report it
 	}
 }
 

@@ -91,7 +91,7 @@ func fill(r *replica) {
 func TestViewOutlastsTheLogItWasMadeFrom(t *testing.T) {
 	for name, prepare := range map[string]func(*replica){
 		"in the log":          func(*replica) {},
-		"just checkpointed":   func(r *replica) { r.db.log.checkpoint() },
+		"just checkpointed":   func(r *replica) { _ = r.db.log.checkpoint() },
 		"after a restart":     (*replica).restart,
 		"on a new connection": func(r *replica) { r.commit(9, sql(`SELECT length(randomblob(20000000))`)) },
 	} {
