@@ -79,7 +79,10 @@ each until its node knows the outcome. Every node votes. Time is simulated: a me
 takes %v to %v, a node sends %d Mbit/s, and a disk write takes %v. In each %v
 a node is disconnected with the chance --disconnect.
 
-With neither --nodes nor --agents, the table has the three published settings.`,
+With neither --nodes nor --agents, it runs the three published settings, and JSON is an array.
+
+HVU is "highest votes to update", the voting by which agents that carry updates compete
+for each round. "Most rivals" is the most agents seen to compete in one round.`,
 			updateBytes, wifiLatency, wifiLatency+wifiJitter, wifiBandwidth*8/1_000_000, flashSync, spell),
 		Example: `  canvass sim hvu
   canvass sim hvu --nodes 7 --agents 1200 --sweep --svg hvu.svg
@@ -128,7 +131,7 @@ func (q *hvuRequest) run(cmd *cobra.Command) error {
 	}
 	if !q.sweep {
 		settings := []contestOptions{q.contestOptions}
-		if !cmd.Flags().Changed("nodes") && !cmd.Flags().Changed("agents") && !q.json {
+		if !cmd.Flags().Changed("nodes") && !cmd.Flags().Changed("agents") {
 			settings = q.publishedSettings(cmd.Flags().Changed("items"))
 		}
 		if results, err = q.measure(cmd, settings); err != nil {
@@ -136,7 +139,7 @@ func (q *hvuRequest) run(cmd *cobra.Command) error {
 		}
 	}
 	var value any = results
-	if !q.sweep {
+	if len(results) == 1 {
 		value = results[0]
 	}
 	if err := q.print(cmd, value, func(w io.Writer) { hvuTable(w, results) }); err != nil {

@@ -208,3 +208,10 @@ func TestWrongUsage(t *testing.T) {
 		t.Errorf("more voters than people: got %v", err)
 	}
 }
+
+func TestHVUJSONHasThePublishedSettings(t *testing.T) {
+	r := result[[]hvuResult](t, "hvu", "--runs", "1")
+	if len(r) != 3 || r[0].Nodes != 3 || r[1].Agents != 70 || r[2].Items != 150 {
+		t.Errorf("got %+v", r)
+	}
+}
