@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 )
@@ -82,6 +83,27 @@ func Write(w io.Writer, charts ...Chart) error {
 %s</svg>
 `, width, c.top, escape(strings.Join(titles, "; ")), style, &c.svg)
 	return err
+}
+
+// File is a flag that names a picture to write. It refuses a bad name as it is
+// parsed, so that no run is wasted and no other kind of file is replaced.
+type File string
+
+func (f *File) String() string { return string(*f) }
+
+// Type implements pflag.Value.
+func (*File) Type() string { return "file" }
+
+// Set implements pflag.Value.
+func (f *File) Set(path string) error {
+	if !strings.EqualFold(filepath.Ext(path), ".svg") {
+		return errors.New("give a file name that ends in .svg")
+	}
+	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+		return fmt.Errorf("there is no folder %s", filepath.Dir(path))
+	}
+	*f = File(path)
+	return nil
 }
 
 // WriteFile is Write to the named file, which is untouched if the charts cannot be drawn.

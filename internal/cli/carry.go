@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +35,9 @@ func (a *app) carryOut(ctx context.Context, c *client.Client, path, member strin
 	if path == standardStream {
 		return a.stream(fill)
 	}
+	if holdsOtherData(path) {
+		return fmt.Errorf("%s exists and is not a carried file; choose another name, or remove it", path)
+	}
 	size, err := replaceFile(path, fill)
 	if err != nil {
 		return err
@@ -47,6 +51,23 @@ func (a *app) carryOut(ctx context.Context, c *client.Client, path, member strin
 		holds += ", and a snapshot"
 	}
 	return a.answer(carried, "Wrote %s (%s): %s. Take it in on another member with canvass carry in.", path, text.Bytes(size), holds)
+}
+
+// holdsOtherData reports whether path is a file with contents that cannot be seen to be carried.
+func holdsOtherData(path string) bool {
+	// Every version of the format starts so.
+	const family = "canvass-carry/"
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer f.Close()
+	start := make([]byte, len(family))
+	_, err = io.ReadFull(f, start)
+	return err != nil || string(start) != family
 }
 
 func (a *app) carryIn(ctx context.Context, c *client.Client, args []string) error {

@@ -56,12 +56,12 @@ func inRange[T int | float64](flag string, value, least, most T) error {
 // output is the flags that every experiment has.
 type output struct {
 	json bool
-	svg  string
+	svg  chart.File
 }
 
 func (o *output) addFlags(cmd *cobra.Command, chartOf string) {
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
-	cmd.Flags().StringVar(&o.svg, "svg", "", "chart "+chartOf+" in this `file`")
+	cmd.Flags().Var(&o.svg, "svg", "chart "+chartOf+" in this `file`")
 }
 
 // print writes the result as JSON, or has table write it with tabs between columns.
@@ -78,7 +78,7 @@ func (o *output) draw(charts ...chart.Chart) error {
 	if o.svg == "" {
 		return nil
 	}
-	return chart.WriteFile(o.svg, charts...)
+	return chart.WriteFile(string(o.svg), charts...)
 }
 
 // progress is a line on a terminal, once the work has taken a second.

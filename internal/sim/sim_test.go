@@ -199,6 +199,7 @@ func TestWrongUsage(t *testing.T) {
 		"nonsense", "hvu --nodes 0", "hvu --nodes 16", "hvu --agents 0", "hvu --runs -1", "hvu --items 0",
 		"hvu --disconnect 1", "hvu --disconnect NaN", "hvu --agents 6000 --one-per-agent", "hvu --nodes x", "hvu extra",
 		"faults --runs 0", "faults --events", "trace", "trace x --voters 0", "election --nodes 1",
+		"trace x --svg x", "hvu --svg --json", "faults --svg -", "election --svg absent/chart.svg",
 	} {
 		if _, err := execute(strings.Fields(args)...); !errors.Is(err, ErrOptions) {
 			t.Errorf("%s: got %v", args, err)

@@ -14,8 +14,9 @@ import (
 
 type request struct {
 	Options
-	strategy, svg string
-	sweep, json   bool
+	strategy    string
+	svg         chart.File
+	sweep, json bool
 }
 
 // Command is `canvass sim election`.
@@ -44,7 +45,7 @@ The starter finds it silent. A message takes %v, and a timeout %v.`, Latency, bu
 	f.StringVar(&r.strategy, "strategy", "", "classic, greedy or widening (default: all three)")
 	f.BoolVar(&r.Trace, "trace", false, "show the messages in order")
 	f.BoolVar(&r.sweep, "sweep", false, "vary the dead from none to all above the starter")
-	f.StringVar(&r.svg, "svg", "", "chart the sweep's messages and time in this `file`")
+	f.Var(&r.svg, "svg", "chart the sweep's messages and time in this `file`")
 	f.BoolVar(&r.json, "json", false, "print JSON: an object for one election, else an array")
 	cmd.MarkFlagsMutuallyExclusive("sweep", "trace")
 	cmd.MarkFlagsMutuallyExclusive("sweep", "dead")
@@ -67,7 +68,7 @@ func (r request) run(w io.Writer) error {
 	if r.sweep || r.svg != "" {
 		sweep, err := Sweep(r.Options, strategies)
 		if err == nil && r.svg != "" {
-			err = chart.WriteFile(r.svg, Charts(sweep)...)
+			err = chart.WriteFile(string(r.svg), Charts(sweep)...)
 		}
 		if err != nil {
 			return err
