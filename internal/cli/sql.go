@@ -24,6 +24,9 @@ type session struct {
 	patience patience
 	level    canvass.Level
 	csv      bool
+	// pairs is the --arg flags, and args is what they bind.
+	pairs []string
+	args  []any
 }
 
 func (a *app) sqlCommand() *cobra.Command {
@@ -41,12 +44,14 @@ Beside SQLite's own functions, uuid() makes a key that is safe offline, and
 assert(condition, message) rejects the transaction unless the condition holds.`,
 		Example: `  canvass sql "UPDATE stock SET qty = qty - 1 WHERE item = 'tea'; SELECT assert(changes() = 1, 'no such item')"
   canvass sql --level tentative --csv "SELECT * FROM stock" > stock.csv
+  canvass sql --arg item=tea "SELECT qty FROM stock WHERE item = :item"
   canvass sql < schema.sql`,
 		Args:              arguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, args []string) error { return s.start(cmd.Context(), args) },
 	}
 	f := cmd.Flags()
+	f.StringArrayVar(&s.pairs, "arg", nil, "bind :NAME, as `NAME=VALUE`; a plain JSON number is a number, anything else is text (repeatable)")
 	levelFlag(cmd, &s.level)
 	f.BoolVar(&s.csv, "csv", false, "print rows as CSV that is safe to open in a spreadsheet")
 	s.patience.flag(cmd)
@@ -63,6 +68,9 @@ assert(condition, message) rejects the transaction unless the condition holds.`,
 func (s *session) start(ctx context.Context, args []string) (err error) {
 	if s.csv && s.json {
 		return usage("--csv and --json cannot be used together")
+	}
+	if s.args, err = parseArgs(s.pairs); err != nil {
+		return err
 	}
 	if s.c, err = s.remote.connect(); err != nil {
 		return err
@@ -102,6 +110,7 @@ func (s *session) run(ctx context.Context, sql string) error {
 	if len(sc.statements) == 0 {
 		return usage("there is no statement to run")
 	}
+	sc.bind(s.args)
 	reads, err := s.onlyReads(ctx, sc)
 	if err != nil {
 		return err
