@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +17,9 @@ import (
 func (a *app) backupCommand() *cobra.Command {
 	var asSQL bool
 	cmd := a.command("backup FILE", "Write the committed data to a plain SQLite file", func(ctx context.Context, c *client.Client, args []string) error {
+		if !asSQL && strings.EqualFold(filepath.Ext(args[0]), ".sql") {
+			return usage("%s would be a binary SQLite file; add --sql for a SQL dump, or choose another name", args[0])
+		}
 		fill := func(w io.Writer) error { return c.Backup(ctx, w) }
 		if asSQL {
 			fill = func(w io.Writer) error { return c.Dump(ctx, w) }
