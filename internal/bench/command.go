@@ -52,7 +52,7 @@ nodes afterwards and then dropped. If a table of that name exists, nothing is do
 Workloads: upsert writes values of --size bytes, scattered over 10,000 keys; counter has
 every client decrement the same row.
 
---url, --cluster, --token and --ca-file also come from CANVASS_URL and so on.`,
+--url, --cluster, --token, --ca-file and --json also come from CANVASS_URL and so on.`,
 		Example: `  canvass bench
   canvass bench --url 127.0.0.1:4001,127.0.0.1:4011,127.0.0.1:4021 --workload counter
   canvass bench --clients 1 --duration 3s --json`,

@@ -20,9 +20,11 @@ const environmentNote = "environment"
 
 // fromEnvironment lets each flag now in the set come from its CANVASS_ variable.
 func fromEnvironment(flags *pflag.FlagSet) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		f.Annotations = map[string][]string{environmentNote: {"CANVASS_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))}}
-	})
+	flags.VisitAll(flagFromEnvironment)
+}
+
+func flagFromEnvironment(f *pflag.Flag) {
+	f.Annotations = map[string][]string{environmentNote: {"CANVASS_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))}}
 }
 
 // readEnvironment sets the flags that the command line left out. An empty

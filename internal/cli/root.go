@@ -95,7 +95,7 @@ func (a *app) root() *cobra.Command {
 		a.serveCommand(), a.recoverCommand())...)
 	section("Data:", a.clients(a.sqlCommand(), a.txnCommand(), a.syncCommand(), a.watchCommand(), a.lockCommand())...)
 	section("Files:", a.clients(a.importCommand(), a.backupCommand(), a.carryCommand())...)
-	section("Trying it out:", experiments()...)
+	section("Trying it out:", a.experiments()...)
 	root.AddCommand(a.versionCommand())
 	root.SetHelpCommand(helpCommand())
 	root.InitDefaultHelpCmd()

@@ -33,6 +33,8 @@ func Command() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w: %w", ErrOptions, err) })
+	// Each experiment has its own --json. Knowing it here lets it stand before the experiment's name.
+	cmd.PersistentFlags().Bool("json", false, "print JSON")
 	cmd.AddCommand(hvuCommand(), election.Command(), traceCommand(), faultsCommand())
 	return cmd
 }
