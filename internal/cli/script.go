@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -54,15 +55,42 @@ func parseScript(sql string) (script, error) {
 	for _, stmt := range stmts {
 		before, after, _ := strings.Cut(sql, stmt)
 		line += strings.Count(before, "\n")
+		if mistyped(stmt) {
+			return script{}, wire.Invalid("syntax error at line %d: no SQL statement begins like %.30q; nothing was stored", line, stmt)
+		}
 		s.statements, s.lines = append(s.statements, canvass.Stmt(stmt)), append(s.lines, line)
 		line, sql = line+strings.Count(stmt, "\n"), after
 	}
 	return s, nil
 }
 
+// isVerb reports whether word can begin a SQLite statement.
+func isVerb(word string) bool {
+	switch strings.ToUpper(word) {
+	case "ALTER", "ANALYZE", "ATTACH", "BEGIN", "COMMIT", "CREATE", "DELETE", "DETACH", "DROP", "END", "EXPLAIN", "INSERT",
+		"PRAGMA", "REINDEX", "RELEASE", "REPLACE", "ROLLBACK", "SAVEPOINT", "SELECT", "UPDATE", "VACUUM", "VALUES", "WITH":
+		return true
+	}
+	return false
+}
+
+// mistyped reports whether a statement from ingest.Split is sure to fail. Sent, it would
+// stay in the history as a rejected transaction. SQLite allows an empty one, and an unclosed comment.
+func mistyped(stmt string) bool {
+	stmt = strings.TrimSpace(stmt)
+	return !isVerb(verb(stmt)) && stmt != ";" && !strings.HasPrefix(stmt, "/*") && !strings.HasPrefix(stmt, "--")
+}
+
+// namesFile reports whether an argument is a file's name, such as update.sql, rather than SQL.
+func namesFile(arg string) bool {
+	first, _, _ := strings.Cut(arg, " ")
+	info, err := os.Stat(arg)
+	return err == nil && !info.IsDir() && !isVerb(first)
+}
+
 // verb is the first word of a statement from ingest.Split, in upper case.
 func verb(stmt string) string {
-	if end := strings.IndexFunc(stmt, func(r rune) bool { return !unicode.IsLetter(r) }); end >= 0 {
+	if end := strings.IndexFunc(stmt, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }); end >= 0 {
 		stmt = stmt[:end]
 	}
 	return strings.ToUpper(stmt)

@@ -79,7 +79,9 @@ func (s *session) start(ctx context.Context, args []string) (err error) {
 	var sql string
 	switch {
 	case len(args) == 1 && args[0] != "-":
-		sql = args[0]
+		if sql = args[0]; namesFile(sql) {
+			return usage("%s is a file, not SQL; use %s < %s, or %s", sql, s.remote.command("sql"), shellWord(sql), s.remote.command("import "+shellWord(sql)))
+		}
 	case isTerminal(s.in) && isTerminal(s.out):
 		return s.shell(ctx)
 	default:
