@@ -53,6 +53,7 @@ func traceCommand() *cobra.Command {
 		Long: `FILE, plain or gzipped, has rows "t i j": at second t, persons i and j were in contact.
 Everyone is a member, and those with most rows vote. In the first half of the file, the
 first person of every 20th row writes once, just before that meeting.
+A FILE of - is standard input.
 
 A write is possible if news could go from its writer to a majority and back before the
 trace ends, and that time is its limit. It is committed once its writer knows. It has a
@@ -64,7 +65,7 @@ which is the least that Raft needs.`,
 			if err := inRange("voters", voters, 1, roster.MaxVoters); err != nil {
 				return err
 			}
-			trace, err := readTrace(args[0])
+			trace, err := readTrace(args[0], cmd.InOrStdin())
 			if err != nil {
 				return err
 			}
@@ -87,7 +88,10 @@ which is the least that Raft needs.`,
 	return cmd
 }
 
-func readTrace(path string) (*contacts.Trace, error) {
+func readTrace(path string, stdin io.Reader) (*contacts.Trace, error) {
+	if path == "-" {
+		return contacts.Read(stdin)
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -151,10 +155,13 @@ func median(sorted []float64) float64 {
 	return (sorted[(n-1)/2] + sorted[n/2]) / 2
 }
 
+// hours gives the chart's unit, and the seconds too, which a short trace needs.
+func hours(seconds float64) string { return fmt.Sprintf("%.1f h (%.0f s)", seconds/3600, seconds) }
+
 func (r *traceResult) table(w io.Writer) {
 	fmt.Fprintf(w, "members\t%d\nvoters\t%d\nrows\t%d\nwrites\t%d\n", r.Members, r.Voters, r.Rows, r.Writes)
 	fmt.Fprintf(w, "possible\t%d\ncommitted\t%d\nwith a connected majority\t%d\n", r.Possible, r.Committed, r.ConnectedMajority)
-	fmt.Fprintf(w, "rounds\t%d\nmedian limit\t%.0f s\nmedian delay\t%.0f s", r.Rounds, r.MedianLimit, r.MedianDelay)
+	fmt.Fprintf(w, "rounds\t%d\nmedian limit\t%s\nmedian delay\t%s", r.Rounds, hours(r.MedianLimit), hours(r.MedianDelay))
 	if r.MedianLimit > 0 && r.Committed > 0 {
 		fmt.Fprintf(w, ", %.2f times the limit", r.MedianDelay/r.MedianLimit)
 	}

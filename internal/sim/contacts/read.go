@@ -53,6 +53,9 @@ type Trace struct {
 func Read(r io.Reader) (*Trace, error) {
 	buffered := bufio.NewReader(r)
 	r = buffered
+	if magic, _ := buffered.Peek(4); string(magic) == "PK\x03\x04" || string(magic) == "\xd0\xcf\x11\xe0" {
+		return nil, errors.New("this is a spreadsheet workbook or a zip archive: save the sheet as CSV, or unpack it")
+	}
 	if magic, _ := buffered.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
 		var err error
 		if r, err = gzip.NewReader(r); err != nil {
@@ -122,7 +125,7 @@ func (p *parser) take(line string) error {
 	}
 	p.rows = append(p.rows, Row{t, p.person(a), p.person(b)})
 	if len(p.people) > MaxPeople {
-		return fmt.Errorf("a trace has at most %d people, as a cluster has members", MaxPeople)
+		return fmt.Errorf("a trace has at most %d people, as a cluster has members; the columns must be \"t i j\", or have those headings", MaxPeople)
 	}
 	return nil
 }

@@ -43,19 +43,21 @@ func TestBadTraces(t *testing.T) {
 		fmt.Fprintln(&crowd, 1, "host", i)
 	}
 	for want, text := range map[string]string{
-		"no rows":                "t i j\n",
-		"line 1: want three":     "20 7\n" + clean,
-		"line 4: want three":     clean + "60 7\n",
-		`line 4: the time "NaN"`: clean + "NaN 7 8\n",
-		`the time "12:30"`:       "12:30 7 8\n",
-		`line 2: the time "n/a"`: "t,i,j\nn/a,7,8\n",
-		`the time "28,820"`:      `"28,820",7,8`,
-		`the time "#N/A"`:        clean + "#N/A,7,8",
-		"meets itself":           "20 7 7\n",
-		"in seconds":             clean + "1e12 7 8\n",
-		"unexpected EOF":         gzipped(clean)[:30],
-		"too long":               strings.Repeat("x", 1<<17),
-		"at most 1000 people":    crowd.String(),
+		"no rows":                 "t i j\n",
+		"line 1: want three":      "20 7\n" + clean,
+		"line 4: want three":      clean + "60 7\n",
+		`line 4: the time "NaN"`:  clean + "NaN 7 8\n",
+		`the time "12:30"`:        "12:30 7 8\n",
+		`line 2: the time "n/a"`:  "t,i,j\nn/a,7,8\n",
+		`the time "28,820"`:       `"28,820",7,8`,
+		`the time "#N/A"`:         clean + "#N/A,7,8",
+		"meets itself":            "20 7 7\n",
+		"in seconds":              clean + "1e12 7 8\n",
+		"unexpected EOF":          gzipped(clean)[:30],
+		"too long":                strings.Repeat("x", 1<<17),
+		"at most 1000 people":     crowd.String(),
+		`columns must be "t i j"`: crowd.String(),
+		"save the sheet as CSV":   "PK\x03\x04\n" + clean,
 	} {
 		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
