@@ -81,6 +81,14 @@ func (a *app) carryIn(ctx context.Context, c *client.Client, args []string) erro
 	if done(); err != nil {
 		return err
 	}
+	if carried.NewTxns == 0 && carried.NewRounds == 0 {
+		// The file is in either way, so a failure here only costs the hint.
+		ctx, cancel := context.WithTimeout(ctx, answerTime)
+		defer cancel()
+		if status, err := c.Status(ctx); err == nil && status.Name == carried.From {
+			return a.answer(carried, "This is this node's own file, so it changed nothing. Take it in on another member.")
+		}
+	}
 	return a.answer(carried, "Took in the file from %s: %s, %s. To pass on this node's votes, carry out again.",
 		carried.From, text.Count(carried.NewTxns, "new transaction"), text.Count(carried.NewRounds, "new round"))
 }
