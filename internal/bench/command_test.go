@@ -54,7 +54,7 @@ func during(ctx context.Context, t *testing.T, node *apitest.Node, duration stri
 
 func TestCommandMeasuresAndCleansUp(t *testing.T) {
 	nodes := apitest.Cluster(t, 3)
-	t.Setenv("CANVASS_URL", nodes[0].URL+", "+nodes[1].URL+","+nodes[2].URL)
+	t.Setenv("CANVASS_URL", nodes[0].URL+", "+nodes[1].URL+","+nodes[2].URL+","+nodes[0].URL) // The repeat counts once.
 	for _, workload := range []string{"upsert", "counter"} {
 		before := nodes[0].Main.Stats().Committed
 		out, err := runCommand(t.Context(), "--workload", workload, "--duration=1s", "--json")

@@ -30,7 +30,7 @@ func (o *options) run(ctx context.Context, progress io.Writer) (_ *report, err e
 		defer node.Close()
 		nodes = append(nodes, node)
 	}
-	if err := oneCluster(ctx, nodes); err != nil {
+	if nodes, err = distinct(ctx, nodes); err != nil {
 		return nil, err
 	}
 	w := Upsert(DefaultKeys, o.size)
@@ -49,22 +49,27 @@ func (o *options) run(ctx context.Context, progress io.Writer) (_ *report, err e
 	return o.measure(ctx, nodes, w)
 }
 
-// oneCluster keeps the load off another cluster's table of the same name.
-func oneCluster(ctx context.Context, nodes []*client.Client) error {
+// distinct returns each node once, however many URLs reach it. They must be of one
+// cluster, which keeps the load off another cluster's table of the same name.
+func distinct(ctx context.Context, nodes []*client.Client) (once []*client.Client, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	var id string
+	seen := map[string]bool{}
 	for i, node := range nodes {
 		status, err := node.Status(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if i > 0 && status.ClusterID != id {
-			return fmt.Errorf("%s and %s are in different clusters; give nodes of one, or name it with --cluster", nodes[0].URL(), node.URL())
+			return nil, fmt.Errorf("%s and %s are in different clusters; give nodes of one, or name it with --cluster", nodes[0].URL(), node.URL())
 		}
 		id = status.ClusterID
+		if !seen[status.Name] {
+			seen[status.Name], once = true, append(once, node)
+		}
 	}
-	return nil
+	return once, nil
 }
 
 func create(ctx context.Context, node *client.Client, w Workload) error {

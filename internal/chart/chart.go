@@ -28,6 +28,8 @@ type Axis struct {
 	Label string
 	// Log spaces powers of ten evenly. Every value must then be above zero.
 	Log bool
+	// Whole keeps the ticks of a linear axis on whole numbers, for counts.
+	Whole bool
 }
 
 // Chart is one panel of a picture.

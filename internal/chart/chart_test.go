@@ -77,3 +77,10 @@ func TestWhatCannotBeDrawnIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestWholeTicks(t *testing.T) {
+	s, err := newScale(Axis{Whole: true}, []float64{0, 2}, 0, 1)
+	if err != nil || !slices.Equal(s.ticks, []float64{0, 1, 2}) {
+		t.Errorf("got %v, %v", s.ticks, err)
+	}
+}

@@ -34,7 +34,7 @@ func newScale(axis Axis, values []float64, from, to float64) (scale, error) {
 	if low, high := slices.Min(values), slices.Max(values); axis.Log {
 		s.ticks = logTicks(low, high)
 	} else {
-		s.ticks = linearTicks(min(low, 0), max(high, 0))
+		s.ticks = linearTicks(min(low, 0), max(high, 0), axis.Whole)
 	}
 	return s, nil
 }
@@ -48,11 +48,14 @@ func (s scale) at(v float64) float64 {
 }
 
 // linearTicks covers the range in steps of 1, 2 or 5 times a power of ten.
-func linearTicks(low, high float64) []float64 {
+func linearTicks(low, high float64, whole bool) []float64 {
 	if high-low < 1/maxMagnitude {
 		high = low + 1
 	}
 	rough := (high - low) / 6
+	if whole {
+		rough = max(rough, 1)
+	}
 	step := math.Pow(10, math.Floor(math.Log10(rough)))
 	for _, factor := range []float64{1, 2, 5, 10} {
 		if step*factor >= rough {

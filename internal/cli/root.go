@@ -62,7 +62,8 @@ Set up three devices (each needs UDP port 4002 open to the others):
 
 To try that on one machine, give each node its own folder and ports, as in
 --dir two --http 127.0.0.1:4011 --listen 127.0.0.1:4012, and reach it with
---url 127.0.0.1:4011. Or run canvass demo.
+--url 127.0.0.1:4011. That goes for invite too, if the first node has another port.
+Or run canvass demo.
 
 The flags below, and those of serve, also come from CANVASS_URL, CANVASS_DIR and so on.
 Exit status: 0 done, 1 rejected or failed, 2 wrong usage, 3 stored but still pending.`

@@ -54,7 +54,7 @@ func WriteTable(w io.Writer, results []Result) error {
 
 // Charts shows the messages and the time of a sweep.
 func Charts(sweep []Result) []chart.Chart {
-	x := chart.Axis{Label: "dead nodes below the old light server"}
+	x := chart.Axis{Label: "dead nodes below the old light server", Whole: true}
 	messages := chart.Chart{X: x, Y: chart.Axis{Label: "messages", Log: true}}
 	times := chart.Chart{Title: "Time until every live node knows the winner", X: x, Y: chart.Axis{Label: "simulated seconds"}}
 	for _, s := range bully.Strategies() {
