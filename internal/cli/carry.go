@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -34,6 +35,9 @@ func (a *app) carryOut(ctx context.Context, c *client.Client, path, member strin
 	if path == standardStream {
 		return a.stream(fill)
 	}
+	if holdsOtherData(path) {
+		return fmt.Errorf("%s exists and is not a carried file; choose another name, or remove it", path)
+	}
 	size, err := replaceFile(path, fill)
 	if err != nil {
 		return err
@@ -49,6 +53,23 @@ func (a *app) carryOut(ctx context.Context, c *client.Client, path, member strin
 	return a.answer(carried, "Wrote %s (%s): %s. Take it in on another member with canvass carry in.", path, text.Bytes(size), holds)
 }
 
+// holdsOtherData reports whether path is a file with contents that cannot be seen to be carried.
+func holdsOtherData(path string) bool {
+	// Every version of the format starts so.
+	const family = "canvass-carry/"
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer f.Close()
+	start := make([]byte, len(family))
+	_, err = io.ReadFull(f, start)
+	return err != nil || string(start) != family
+}
+
 func (a *app) carryIn(ctx context.Context, c *client.Client, args []string) error {
 	file, size, err := a.openInput(args[0])
 	if err != nil {
@@ -59,6 +80,14 @@ func (a *app) carryIn(ctx context.Context, c *client.Client, args []string) erro
 	carried, err := c.CarryIn(ctx, r)
 	if done(); err != nil {
 		return err
+	}
+	if carried.NewTxns == 0 && carried.NewRounds == 0 {
+		// The file is in either way, so a failure here only costs the hint.
+		ctx, cancel := context.WithTimeout(ctx, answerTime)
+		defer cancel()
+		if status, err := c.Status(ctx); err == nil && status.Name == carried.From {
+			return a.answer(carried, "This is this node's own file, so it changed nothing. Take it in on another member.")
+		}
 	}
 	return a.answer(carried, "Took in the file from %s: %s, %s. To pass on this node's votes, carry out again.",
 		carried.From, text.Count(carried.NewTxns, "new transaction"), text.Count(carried.NewRounds, "new round"))

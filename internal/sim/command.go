@@ -33,6 +33,8 @@ func Command() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w: %w", ErrOptions, err) })
+	// Each experiment has its own --json. Knowing it here lets it stand before the experiment's name.
+	cmd.PersistentFlags().Bool("json", false, "print JSON")
 	cmd.AddCommand(hvuCommand(), election.Command(), traceCommand(), faultsCommand())
 	return cmd
 }
@@ -56,12 +58,12 @@ func inRange[T int | float64](flag string, value, least, most T) error {
 // output is the flags that every experiment has.
 type output struct {
 	json bool
-	svg  string
+	svg  chart.File
 }
 
 func (o *output) addFlags(cmd *cobra.Command, chartOf string) {
 	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
-	cmd.Flags().StringVar(&o.svg, "svg", "", "chart "+chartOf+" in this `file`")
+	cmd.Flags().Var(&o.svg, "svg", "chart "+chartOf+" in this `file`")
 }
 
 // print writes the result as JSON, or has table write it with tabs between columns.
@@ -78,7 +80,7 @@ func (o *output) draw(charts ...chart.Chart) error {
 	if o.svg == "" {
 		return nil
 	}
-	return chart.WriteFile(o.svg, charts...)
+	return chart.WriteFile(string(o.svg), charts...)
 }
 
 // progress is a line on a terminal, once the work has taken a second.
