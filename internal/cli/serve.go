@@ -35,6 +35,7 @@ CANVASS_NO_DISCOVERY=true, and so on. Separate the items of a list with commas.`
 		Args:              arguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			relaxTimers()
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			return a.serve(ctx, &o)

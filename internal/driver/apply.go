@@ -12,51 +12,28 @@ import (
 	"github.com/canvassdb/canvass/internal/sqlstate"
 )
 
-const (
-	// applyTxns is how many transactions make one call to the database enough.
-	applyTxns = 8192
-	// History is pruned after pruneBytes more of it, or else every pruneEvery.
-	pruneBytes = 16 << 20
-	pruneEvery = 2 * time.Second
-	// saveEvery is how often the sightings are saved even if nothing is pruned.
-	saveEvery = time.Hour
-)
+// applyTxns is how many transactions make one call to the database enough.
+const applyTxns = 8192
 
 func (d *Driver) applyLoop() {
-	ticker := time.NewTicker(pruneEvery)
-	defer ticker.Stop()
-	saved := time.Now()
-	var kept int64
-	var ticked uint64 // the round applied at the last tick
 	for {
-		due := false
 		select {
 		case <-d.ctx.Done():
 			return
 		case <-d.applyWanted:
-		case <-ticker.C:
-			due = true
 		}
 		d.applying.Lock()
 		if d.applyNext(d.ctx) {
 			wake(d.applyWanted)
 		}
 		d.compareDigests()
+		d.applying.Unlock()
 		d.mu.Lock()
 		bytes, stalled := d.replica.HistoryBytes(), d.health.apply != nil
 		d.mu.Unlock()
-		if due || bytes > kept+pruneBytes {
-			save := time.Since(saved) > saveEvery
-			if kept = d.prune(save); save {
-				saved = time.Now()
-			}
+		if bytes > d.tending.kept.Load()+pruneBytes {
+			wake(d.tending.urgent)
 		}
-		if round := d.state.Position().Round; due && round == ticked {
-			d.state.Rest()
-		} else if due {
-			ticked = round
-		}
-		d.applying.Unlock()
 		if stalled {
 			select {
 			case <-d.ctx.Done():

@@ -1,7 +1,8 @@
 // Package driver runs one cluster's replica against real clocks, disks and
 // links. Events go into the replica under a lock, from whichever goroutine has
 // them. One goroutine flushes: it writes to the journal all that has gathered,
-// and only then sends. Another applies the decided rounds to the database.
+// and only then sends. Another applies the decided rounds to the database, and a
+// third prunes the history.
 package driver
 
 import (
@@ -10,7 +11,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/canvassdb/canvass/internal/journal"
@@ -60,10 +60,9 @@ type Driver struct {
 	// durable is the last round whose decision is on disk.
 	durable uint64
 
-	// applying is held while the database changes, and pins counts the snapshots
-	// being made, during which history is not pruned.
+	// applying is held while the database changes.
 	applying sync.Mutex
-	pins     atomic.Int32
+	tending  tending
 
 	// Signals are for those who wait on the cluster.
 	Signals Signals
@@ -94,6 +93,7 @@ func Open(ctx context.Context, cfg Config) (*Driver, error) {
 		cfg: cfg, start: time.Now(), links: map[uint32]Link{},
 		flushWanted: make(chan struct{}, 1), applyWanted: make(chan struct{}, 1),
 	}
+	d.tending.wanted, d.tending.urgent = make(chan struct{}, 1), make(chan struct{}, 1)
 	d.gathering.timer = time.NewTimer(gatherFor)
 	var err error
 	if d.journal, d.replica, err = d.load(); err != nil {
@@ -114,6 +114,7 @@ func Open(ctx context.Context, cfg Config) (*Driver, error) {
 	d.flush()
 	d.running.Go(d.flushLoop)
 	d.running.Go(d.applyLoop)
+	d.running.Go(d.tendLoop)
 	return d, nil
 }
 
@@ -146,6 +147,7 @@ func (d *Driver) Close() error {
 
 	d.applying.Lock()
 	defer d.applying.Unlock()
+	d.state.Release()
 	d.prune(true)
 	d.flush()
 	d.mu.Lock()

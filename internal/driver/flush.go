@@ -106,6 +106,7 @@ func (d *Driver) flushed(number uint64, effects replica.Effects, took time.Durat
 	if apply {
 		wake(d.applyWanted)
 	}
+	wake(d.tending.wanted)
 	d.Signals.Flushed.Fire()
 	if len(effects.Write.GetTxns()) > 0 {
 		d.Signals.Held.Fire()

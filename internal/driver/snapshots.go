@@ -67,6 +67,8 @@ func (d *Driver) Need() (Need, bool) {
 // which is harmless, but never behind it.
 func (d *Driver) Install(base *pb.Base, path string) error {
 	defer os.Remove(path)
+	d.tending.pruning.Lock()
+	defer d.tending.pruning.Unlock()
 	d.applying.Lock()
 	defer d.applying.Unlock()
 	d.mu.Lock()

@@ -172,6 +172,7 @@ func TestReplicasAgreeHoweverTheyGetThere(t *testing.T) {
 			t.Errorf("seed %d: the outcomes differ", seed)
 		}
 		for _, held := range []*replica{r, whole} {
+			held.Release()
 			_, err := held.Sync()
 			check(t, err)
 		}

@@ -111,17 +111,22 @@ func (m *machine) runnable(rounds []Round) ([]Round, error) {
 	return rounds, nil
 }
 
-// Sync makes all that was applied survive power loss, and returns that round.
+// Committed returns the last round that is in the file, rather than in a held batch.
+func (s *Store) Committed() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.shown.Round
+}
+
+// Sync makes the committed rounds survive power loss, and returns the last of
+// them. It does not hold up Apply.
 func (s *Store) Sync() (uint64, error) {
-	if _, err := s.Apply(context.Background(), nil); err != nil {
-		return 0, err
+	s.swap.RLock()
+	defer s.swap.RUnlock()
+	if s.db == nil {
+		return 0, s.down
 	}
-	db := s.db
-	db.log.writing.Lock()
-	s.release(db)
-	round := db.machine.Round
-	db.log.writing.Unlock()
-	db.log.checkpointIfDue()
+	round := s.Committed()
 	// Whatever has left the write-ahead log was synced by its checkpoint.
-	return round, db.log.file.Sync()
+	return round, s.db.log.file.Sync()
 }

@@ -33,6 +33,7 @@ func TestApplyReportsWhatItDid(t *testing.T) {
 	if _, ok := r.Digest(7); ok {
 		t.Error("a future round has a digest")
 	}
+	r.Release()
 	round, err := r.Sync()
 	check(t, err)
 	r.restart()

@@ -13,8 +13,8 @@ import (
 const (
 	// A held batch is committed after a pause of holdIdle, or at holdAge or holdWeight.
 	holdIdle   = 100 * time.Millisecond
-	holdAge    = time.Second
-	holdWeight = 12 << 20
+	holdAge    = 4 * time.Second
+	holdWeight = 6 << 20
 	// No batch is held for readersNear after a read, so that the next need not wait.
 	readersNear = 250 * time.Millisecond
 )
@@ -41,7 +41,7 @@ func (s *Store) mayHold(db *database) bool {
 		return false
 	}
 	// Reads fail while an answered round cannot be committed, so a filling disk ends the holding.
-	if now.Sub(h.roomAt) > holdAge/10 {
+	if now.Sub(h.roomAt) > holdIdle {
 		if freeSpace(filepath.Dir(db.path)) < s.lim.holdRoom {
 			return false
 		}
@@ -65,6 +65,15 @@ func (s *Store) hold(db *database, p *pass) {
 			db.log.checkpointIfDue()
 		}
 	})
+}
+
+// Release commits all that Apply has answered, as far as the disk allows.
+func (s *Store) Release() {
+	if _, err := s.Apply(context.Background(), nil); err == nil {
+		s.db.log.writing.Lock()
+		defer s.db.log.writing.Unlock()
+		s.release(s.db)
+	}
 }
 
 // release commits the held batch, if there is one. The caller holds log.writing.

@@ -11,7 +11,7 @@ import (
 	"github.com/canvassdb/canvass/internal/sqlstate/locks"
 )
 
-// Store is one open database. Apply, Sync, Install and Close are called by one
+// Store is one open database. Apply, Release, Rest, Install and Close are called by one
 // goroutine at a time; everything else is safe from any goroutine at any time,
 // also during Install.
 type Store struct {

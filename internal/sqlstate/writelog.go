@@ -162,6 +162,10 @@ func (l *writeLog) checkpoint() error {
 			if err != nil || l.pins.Load() > 0 {
 				return err
 			}
+			// What is being held meanwhile would all be left for the stop.
+			l.writing.Lock()
+			l.release()
+			l.writing.Unlock()
 			if l.length()-copied < fewFrames {
 				break
 			}
