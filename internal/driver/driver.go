@@ -205,7 +205,10 @@ func (d *Driver) Receive(from uint32, m *pb.Sync) error {
 	if err != nil {
 		return err
 	}
+	var awaited bool
 	d.Inspect(func(r *replica.Replica) {
+		// Others wait for a vote on a new agent, and for the next agent.
+		awaited = len(m.Ballots.GetAgents()) > 0 || r.DispatchesFirst() && m.Ballots != nil
 		// Dropping is safe: the protocol takes it for a loss, and asks again. It keeps
 		// memory bounded while the disk is full, or the database cannot keep up.
 		swamped := len(m.Txns) > 0 && r.HistoryBytes() > d.cfg.HistoryBytes+2*d.cfg.MaxPendingBytes
@@ -213,7 +216,7 @@ func (d *Driver) Receive(from uint32, m *pb.Sync) error {
 			r.Receive(from, msg)
 		}
 	})
-	if m.Ballots != nil || len(m.Decisions) > 0 {
+	if awaited {
 		wake(d.flushWanted)
 	} else {
 		d.flushSoon()

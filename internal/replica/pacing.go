@@ -166,6 +166,9 @@ func (r *Replica) shouldDispatch() bool {
 	}
 }
 
+// DispatchesFirst reports whether the next round most likely starts here.
+func (r *Replica) DispatchesFirst() bool { return r.pacing.first == r.cfg.Self }
+
 // firstDispatcher is the last winner or, failing that, the lowest voter worth waiting for.
 func (r *Replica) firstDispatcher() uint32 {
 	voters := r.roster.Voters()
