@@ -72,14 +72,21 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "canvass",
 		Long:          overview,
-		Version:       a.version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetIn(a.in)
 	root.SetOut(a.out)
 	root.SetErr(a.err)
-	root.SetVersionTemplate(a.versionLine() + "\n")
+	// Cobra's own flag needs a template, which stops the linker dropping unused methods.
+	version := root.Flags().BoolP("version", "v", false, "print the version")
+	root.Args = subcommandsOnly
+	root.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *version {
+			return a.printVersion()
+		}
+		return cmd.Help()
+	}
 	// Each client command has these flags of its own, so that serve refuses them.
 	// Knowing them here lets them stand before the command's name too.
 	a.clientFlags(root.Flags())
@@ -114,12 +121,7 @@ func (a *app) prepare(cmd *cobra.Command) {
 	if !cmd.Runnable() {
 		// Left alone, cobra answers an unknown subcommand with help and success.
 		cmd.Args = subcommandsOnly
-		cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-			if cmd.HasParent() {
-				return missingSubcommand(cmd)
-			}
-			return cmd.Help()
-		}
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return missingSubcommand(cmd) }
 	}
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"runtime"
 	"runtime/debug"
 
@@ -20,8 +19,9 @@ func buildVersion(linked string) string {
 	return "devel"
 }
 
-func (a *app) versionLine() string {
-	return fmt.Sprintf("canvass %s (%s, %s)", a.version, runtime.Version(), platform)
+func (a *app) printVersion() error {
+	facts := map[string]string{"version": a.version, "go": runtime.Version(), "platform": platform}
+	return a.answer(facts, "canvass %s (%s, %s)", a.version, runtime.Version(), platform)
 }
 
 func (a *app) versionCommand() *cobra.Command {
@@ -29,9 +29,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  arguments,
-		RunE: func(*cobra.Command, []string) error {
-			return a.answer(map[string]string{"version": a.version, "go": runtime.Version(), "platform": platform}, "%s", a.versionLine())
-		},
+		RunE:  func(*cobra.Command, []string) error { return a.printVersion() },
 	}
 	cmd.Flags().BoolVar(&a.json, "json", false, "print JSON")
 	fromEnvironment(cmd.Flags())
