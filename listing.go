@@ -64,6 +64,13 @@ func (c *Cluster) Txns(ctx context.Context, f TxnFilter) (*TxnPage, error) {
 		}
 		parts, from = parts[i:], f.Page[1:]
 	}
+	// Both parts divide at one round, so that a transaction decided meanwhile is in exactly one.
+	var pending []replica.Entry
+	at := c.state.Position()
+	if f.State == Pending || f.State == "" {
+		pending, _ = c.driver.Unapplied(at.Round)
+		filter.Before = at.Index + 1
+	}
 	page := &TxnPage{Txns: []*Txn{}}
 	for _, part := range parts {
 		// One more than is wanted shows whether there is a next page.
@@ -74,8 +81,8 @@ func (c *Cluster) Txns(ctx context.Context, f TxnFilter) (*TxnPage, error) {
 		case want.Limit <= 0:
 		case part == 'd' && f.State != Pending:
 			more, err = c.listDecided(ctx, want, from)
-		case part == 'p' && (f.State == Pending || f.State == ""):
-			more = c.listPending(want, from)
+		case part == 'p':
+			more = c.listPending(pending, want, from)
 		}
 		if err != nil {
 			return nil, err
@@ -97,8 +104,10 @@ func (c *Cluster) listDecided(ctx context.Context, f sqlstate.Filter, from strin
 	if err != nil {
 		return nil, errorOf(ErrInvalid, "that is not a page of this listing")
 	}
-	if f.After = cursor; f.Newest {
-		f.After, f.Before = 0, cursor
+	if !f.Newest {
+		f.After = cursor
+	} else if cursor > 0 {
+		f.Before = cursor
 	}
 	records, err := c.state.Records(f)
 	txns, names := make([]*Txn, len(records)), c.roster()
@@ -108,8 +117,8 @@ func (c *Cluster) listDecided(ctx context.Context, f sqlstate.Filter, from strin
 	return txns, c.failed(ctx, err)
 }
 
-func (c *Cluster) listPending(f sqlstate.Filter, from string) (txns []*Txn) {
-	entries, names := c.driver.Unapplied(c.state.Position().Round)
+func (c *Cluster) listPending(entries []replica.Entry, f sqlstate.Filter, from string) (txns []*Txn) {
+	names := c.roster()
 	if f.Newest {
 		slices.Reverse(entries)
 	}

@@ -32,6 +32,12 @@ func TestBrowserNewNode(t *testing.T) {
 	p.See(".grid tbody tr", `9007199254740993-92233720368547758081.0x'00ff'NULL007 "1.0"`)
 	p.RunSQL("SELEKT 1")
 	p.See(".notice.bad", "syntax error")
+	cursor := n.Main.Cursor()
+	p.RunSQL("SELECT * FROM nowhere")
+	p.See(".notice.bad", "no such table")
+	if n.Main.Cursor() != cursor {
+		t.Error("a mistyped query was stored as a write")
+	}
 
 	p.Tab("Locks")
 	p.Fill("[name=items]", "gate/A1, tug/T2")

@@ -59,6 +59,9 @@ func (d *Driver) tendLoop() {
 		if more := d.prune(save); more || !quiet {
 			wake(t.wanted)
 		}
+		if err := d.state.CheckpointFailure(); err != nil {
+			d.cfg.Logger.Warn("cannot checkpoint the database, so its write-ahead log grows", "error", err)
+		}
 		if quiet {
 			d.applying.Lock()
 			d.state.Rest()

@@ -260,7 +260,7 @@ func (u *unread) Read(p []byte) (int, error) {
 
 // CloseWrite lets net/http refuse a large upload without its answer being lost to a reset.
 func (u *unread) CloseWrite() error {
-	if tcp, ok := u.Conn.(*net.TCPConn); ok {
+	if tcp, ok := u.Conn.(interface{ CloseWrite() error }); ok {
 		return tcp.CloseWrite()
 	}
 	return nil

@@ -72,8 +72,9 @@ func Listen(addr string, o ListenOptions) (*Server, error) {
 	if !tcp.IP.IsLoopback() && tlsConfig == nil {
 		o.Logger.Warn("HTTP is served without TLS, so credentials cross the network in the clear", "address", addr)
 	}
-	s := &Server{listener: listener, secure: tlsConfig != nil, life: newLife()}
-	s.express = newExpress(listener, s.life, o.Logger)
+	s := &Server{secure: tlsConfig != nil, life: newLife()}
+	s.listener = &capped{TCPListener: listener, limit: maxConnections, secure: s.secure}
+	s.express = newExpress(s.listener, s.life, o.Logger)
 	s.http = &http.Server{
 		TLSConfig:         tlsConfig,
 		ReadHeaderTimeout: headerTimeout,

@@ -24,7 +24,9 @@ type header struct {
 	LastToken    uint64
 }
 
-func (h header) position() Position { return Position{Round: h.Round, Digest: h.Digest[:]} }
+func (h header) position() Position {
+	return Position{Round: h.Round, Index: h.Index - h.Done, Digest: h.Digest[:]}
+}
 
 // laneState is what is known of one lane. Each field is a sequence number.
 type laneState struct {

@@ -67,6 +67,7 @@ type Round struct {
 // Position is how far the database has been applied.
 type Position struct {
 	Round  uint64
+	Index  uint64 // of the round's last transaction
 	Digest []byte // 16 bytes
 }
 

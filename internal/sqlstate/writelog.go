@@ -39,6 +39,8 @@ type writeLog struct {
 	checkpointing sync.Mutex
 	// pins counts the long read transactions, which no checkpoint should wait for.
 	pins atomic.Int32
+	// failure is why a checkpoint failed, until that is reported.
+	failure atomic.Pointer[error]
 }
 
 const (
@@ -118,7 +120,9 @@ func (l *writeLog) checkpointIfDue() {
 	if due && l.checkpointing.TryLock() {
 		go func() {
 			defer l.checkpointing.Unlock()
-			_ = l.checkpoint()
+			if err := l.checkpoint(); err != nil && !errors.Is(err, sqlite3.BUSY) {
+				l.failure.Store(&err)
+			}
 		}()
 	}
 }
@@ -179,6 +183,19 @@ func (l *writeLog) checkpoint() error {
 		_, _, err := c.WALCheckpoint("main", sqlite3.CHECKPOINT_RESTART)
 		return err
 	})
+}
+
+// CheckpointFailure returns, once, why a checkpoint has failed. Nothing is lost
+// by that, but the write-ahead log grows until one succeeds.
+func (s *Store) CheckpointFailure() error {
+	s.swap.RLock()
+	defer s.swap.RUnlock()
+	if s.db != nil {
+		if err := s.db.log.failure.Swap(nil); err != nil {
+			return *err
+		}
+	}
+	return nil
 }
 
 func (l *writeLog) close() {

@@ -8,6 +8,9 @@ const LEVELS = { tentative: 'Tentative', none: 'Committed' };
 const PRIORITIES = [...'0123456789'];
 const TABLES = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name";
 
+// The node takes SQL that does not compile for a write, but a mistyped SELECT should not be stored as one.
+const isSelect = (sql) => /^\s*select\b[^;]*;?\s*$/i.test(sql) && !/\bassert\s*\(/i.test(sql);
+
 function rowsNote({ rows, gone }) {
   const tentative = rows.filter((row) => row.tentative).length;
   return [
@@ -39,7 +42,7 @@ function create(session) {
     returned = null;
     draft.runs++;
     if (!sql.trim()) return null;
-    if ((await api.post('/db/classify', [sql])).read_only[0]) {
+    if (isSelect(sql) || (await api.post('/db/classify', [sql])).read_only[0]) {
       draft.live = sql;
       return null;
     }
