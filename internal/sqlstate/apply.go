@@ -127,6 +127,5 @@ func (s *Store) Sync() (uint64, error) {
 		return 0, s.down
 	}
 	round := s.Committed()
-	// Whatever has left the write-ahead log was synced by its checkpoint.
-	return round, s.db.log.file.Sync()
+	return round, s.db.log.sync()
 }

@@ -3,6 +3,8 @@ package sqlstate
 import (
 	"bytes"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -84,5 +86,56 @@ func TestACheckpointCommitsTheHeldBatchAndTheLogStartsAgain(t *testing.T) {
 	r.want(`SELECT n FROM c`, "2")
 	if frames := r.db.log.length(); frames > 20 {
 		t.Fatalf("the log has %d frames", frames)
+	}
+}
+
+func TestAnApplyThatWaitedOnADoubtfulCommitRepeatsNothing(t *testing.T) {
+	r := newCounter(t, defaultLimits())
+	held, db := r.applyHeld(r.entry(1, sql(increment))), r.db
+	next, applied := r.round(r.entry(1, sql(increment))), make(chan error, 1)
+	held.finish = func() error {
+		go func() {
+			_, err := r.Apply(t.Context(), []Round{next})
+			applied <- err
+		}()
+		time.Sleep(100 * time.Millisecond)
+		return errors.Join(db.log.commit(db.machine.w), errors.New("failed after it took effect"))
+	}
+	db.log.writing.Lock()
+	db.log.release()
+	db.log.writing.Unlock()
+	if err := <-applied; err != nil {
+		t.Log(err)
+		r.apply(next)
+	}
+	r.want(`SELECT n FROM c`, "2")
+}
+
+// Linux reports a failed write-back once, and then takes the pages for written.
+func TestALogThatFailedToSyncIsNotTrustedAgain(t *testing.T) {
+	r := newCounter(t, defaultLimits())
+	r.commit(1, sql(increment))
+	r.Release()
+	failing, err := os.Open(r.path + "-wal")
+	check(t, err)
+	check(t, failing.Close())
+	working := r.db.log.file
+	r.db.log.file = failing
+	if _, err := r.Sync(); err == nil {
+		t.Fatal("the sync did not fail")
+	}
+	r.db.log.file = working
+	round, err := r.Sync()
+	check(t, err)
+
+	data, err := os.ReadFile(r.path)
+	check(t, err)
+	path := filepath.Join(t.TempDir(), "without-log")
+	check(t, os.WriteFile(path, data, 0o600))
+	left, err := Open(path)
+	check(t, err)
+	defer left.Close()
+	if got := left.Position().Round; got < round {
+		t.Fatalf("round %d was called durable, and a power loss leaves round %d", round, got)
 	}
 }

@@ -41,6 +41,8 @@ type writeLog struct {
 	pins atomic.Int32
 	// failure is why a checkpoint failed, until that is reported.
 	failure atomic.Pointer[error]
+	// unsynced is set by a failed sync, until all of the log is in the database.
+	unsynced atomic.Bool
 }
 
 const (
@@ -181,8 +183,29 @@ func (l *writeLog) checkpoint() error {
 		defer l.writing.Unlock()
 		l.release()
 		_, _, err := c.WALCheckpoint("main", sqlite3.CHECKPOINT_RESTART)
+		if err == nil {
+			l.unsynced.Store(false)
+		}
 		return err
 	})
+}
+
+// sync makes the commits so far durable. Whatever has left the log was synced by
+// its checkpoint. The system may never write the pages of a failed sync, and yet
+// let the next succeed, so only a whole checkpoint makes up for one.
+func (l *writeLog) sync() error {
+	if l.unsynced.Load() {
+		l.checkpointing.Lock()
+		defer l.checkpointing.Unlock()
+		if err := l.checkpoint(); l.unsynced.Load() {
+			return errors.Join(errors.New("the write-ahead log failed to sync, and is not yet checkpointed"), err)
+		}
+	}
+	err := l.file.Sync()
+	if err != nil {
+		l.unsynced.Store(true)
+	}
+	return err
 }
 
 // CheckpointFailure returns, once, why a checkpoint has failed. Nothing is lost
