@@ -146,9 +146,12 @@ func (d *Driver) Close() error {
 	d.running.Wait()
 
 	d.applying.Lock()
-	defer d.applying.Unlock()
 	d.state.Release()
+	d.applying.Unlock()
+	// An Install may still be running, and takes pruning before applying.
 	d.prune(true)
+	d.applying.Lock()
+	defer d.applying.Unlock()
 	d.flush()
 	d.mu.Lock()
 	d.writes.abandon(0, ErrClosed)
