@@ -125,6 +125,8 @@ func (d *Driver) report(batch []sqlstate.Round, result sqlstate.Applied, err err
 	}
 	d.mu.Unlock()
 	d.noteApplied()
+	// A slow round outlasts the tending that its flush asked for.
+	wake(d.tending.wanted)
 	d.Signals.Applied.Fire()
 	if result.Wrote {
 		d.Signals.Wrote.Fire()

@@ -67,6 +67,8 @@ func (d *Driver) Need() (Need, bool) {
 // which is harmless, but never behind it.
 func (d *Driver) Install(base *pb.Base, path string) error {
 	defer os.Remove(path)
+	// Also after a failure, which may leave the database closed until the next Apply.
+	defer wake(d.applyWanted)
 	d.tending.pruning.Lock()
 	defer d.tending.pruning.Unlock()
 	d.applying.Lock()
@@ -100,7 +102,6 @@ func (d *Driver) Install(base *pb.Base, path string) error {
 	d.cfg.Logger.Info("installed a snapshot", "round", base.Round)
 	d.answerFromRecords()
 	d.noteApplied()
-	wake(d.applyWanted)
 	d.Signals.Applied.Fire()
 	d.Signals.Wrote.Fire()
 	d.Signals.Locks.Fire()

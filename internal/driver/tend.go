@@ -19,7 +19,7 @@ const (
 // tending is the upkeep of a cluster. It has a goroutine of its own, so that the
 // applier never waits for the database to sync, and no timer runs while it is idle.
 type tending struct {
-	// wanted follows each flush, and urgent a history that has grown by pruneBytes.
+	// wanted follows each flush and each applied round, and urgent a history that has grown by pruneBytes.
 	wanted, urgent chan struct{}
 	// kept is the size of the history at the last pruning.
 	kept atomic.Int64
