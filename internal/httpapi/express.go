@@ -158,6 +158,10 @@ type exchange struct {
 func (x *exchange) next(draining context.Context) (int, error) {
 	var began time.Time
 	for {
+		// Some clients end a body with a line break that its length leaves out.
+		if rest := bytes.TrimLeft(x.in, "\r\n"); x.served && len(rest) < len(x.in) {
+			x.in = x.in[:copy(x.in, rest)]
+		}
 		size, err := x.head.read(x.in, x.request)
 		if err != nil {
 			return 0, err

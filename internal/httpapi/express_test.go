@@ -75,3 +75,14 @@ func TestOddWritesAreLeftToTheFullServer(t *testing.T) {
 		}
 	}
 }
+
+// RFC 9112 has a server ignore an empty line before a request, as net/http does after a POST.
+func TestAnEmptyLineAfterAWriteIsIgnored(t *testing.T) {
+	n := apitest.One(t)
+	text := strings.Repeat(rawWrite("", "SELECT 1")+"\r\n", 2) + "GET /readyz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+	for _, piece := range []int{1, len(text)} {
+		if statuses, _ := converse(t, n, text, piece, 3); fmt.Sprint(statuses) != "[200 200 200]" {
+			t.Errorf("in pieces of %d: %v", piece, statuses)
+		}
+	}
+}
