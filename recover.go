@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/canvassdb/canvass/internal/driver"
 	"github.com/canvassdb/canvass/internal/folder"
 	"github.com/canvassdb/canvass/internal/journal"
 	"github.com/canvassdb/canvass/internal/pb"
@@ -91,7 +92,8 @@ func loadSurvivor(paths folder.Paths, self uint32) (*replica.Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	if round := state.Position().Round; round < r.Floor() || round > r.Decided() {
+	round := state.Position().Round
+	if err = driver.FinishInstall(r, paths.Database, round); err == nil && (round < r.Floor() || round > r.Decided()) {
 		err = fmt.Errorf("this node was in the middle of copying a snapshot (database at round %d, journal at %d to %d); recover from another survivor",
 			round, r.Floor(), r.Decided())
 	}

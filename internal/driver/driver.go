@@ -103,6 +103,7 @@ func Open(ctx context.Context, cfg Config) (*Driver, error) {
 		return nil, errors.Join(err, d.journal.Close())
 	}
 	d.durable = d.replica.Decided()
+	d.finishInstall()
 	for d.applyNext(ctx) {
 	}
 	if err := ctx.Err(); err != nil {

@@ -172,6 +172,7 @@ func (d *Driver) resume() (wait time.Duration, again bool) {
 	d.cfg.Logger.Info("the journal takes writes again")
 	d.replica, d.health.journal, d.health.shown = r, nil, shown{}
 	d.writes.epoch++
+	d.finishInstall()
 	at := d.state.Position()
 	r.Applied(at.Round, at.Digest)
 	// The tentative view may hold lost transactions, whose IDs will be given out again.

@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 
@@ -64,7 +63,7 @@ func (d *Driver) Need() (Need, bool) {
 
 // Install makes a snapshot the database, if that is any use, and consumes the
 // file. The database goes first: after a crash it may be ahead of the journal,
-// which is harmless, but never behind it.
+// which FinishInstall mends, but never behind it.
 func (d *Driver) Install(base *pb.Base, path string) error {
 	defer os.Remove(path)
 	// Also after a failure, which may leave the database closed until the next Apply.
@@ -83,13 +82,7 @@ func (d *Driver) Install(base *pb.Base, path string) error {
 		return err
 	}
 	if repair || base.Round > d.state.Position().Round {
-		at, err := d.state.Install(path)
-		if err != nil {
-			return err
-		}
-		if at.Round != base.Round {
-			err = fmt.Errorf("the snapshot holds round %d and claims round %d", at.Round, base.Round)
-			d.Damaged(err)
+		if err := d.installDatabase(base, path); err != nil {
 			return err
 		}
 	}

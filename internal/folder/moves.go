@@ -66,7 +66,7 @@ func (p Paths) SaveMoves(ms Moves) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(p.Moves, binary.LittleEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw)))
+	return WriteFile(p.Moves, binary.LittleEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw)))
 }
 
 // LoadMoves returns a membership's moves. One that replaced no other has none.

@@ -202,5 +202,9 @@ func (r *Replica) Install(base *pb.Base) error {
 	}
 	r.forgetEarly()
 	r.early.forked.clear()
+	// Its peers must learn its new heads even if a hello on its way makes the ask needless.
+	for _, p := range r.peers {
+		p.oweHello = true
+	}
 	return nil
 }

@@ -55,10 +55,15 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-// In this run late hellos set a session back, and the asks that follow must not be ignored.
-func TestSessionSetBack(t *testing.T) {
-	if err := newStorm(30291, nil).play(); err != nil {
-		t.Error(err)
+func TestRareSchedules(t *testing.T) {
+	for seed, what := range map[uint64]string{
+		30291: "late hellos set a session back, and asks follow",
+		53115: "a hello arrives just after a snapshot, before the member can ask for one",
+		76398: "the only member that can give a snapshot has its own in the database, but not in the journal",
+	} {
+		if err := newStorm(seed, nil).play(); err != nil {
+			t.Errorf("%s: %v", what, err)
+		}
 	}
 }
 

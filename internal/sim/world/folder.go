@@ -12,6 +12,8 @@ import (
 type folder struct {
 	journal []*pb.Batch
 	state   state
+	// base is that of the last snapshot installed, which is saved before its state.
+	base *pb.Base
 }
 
 // state stands in for the database: a hash of all that was applied, in order.
@@ -103,7 +105,7 @@ func (n *Node) Checkpoint() {
 // Neither is an honest member from then on.
 func (n *Node) Copy() *Node {
 	n.copied = true
-	twin := &Node{Number: n.Number, w: n.w, copied: true, folder: folder{slices.Clone(n.folder.journal), n.folder.state}}
+	twin := &Node{Number: n.Number, w: n.w, copied: true, folder: folder{slices.Clone(n.folder.journal), n.folder.state, n.folder.base}}
 	n.w.Nodes = append(n.w.Nodes, twin)
 	return twin
 }

@@ -120,7 +120,9 @@ func (n *Node) restore(applied state) {
 		panic(err) // Nothing can go on without a replica.
 	}
 	n.checkKept()
-	n.input()
+	if n.input(); applied.round > n.replica.Decided() {
+		n.finishInstall(n.folder.base)
+	}
 }
 
 // Crash cuts the power: a write in progress may or may not be on disk, and the

@@ -56,15 +56,19 @@ func (n *Node) install(s *snapshot, then func()) {
 	if s.state.round > n.state.round {
 		n.w.Logf("%d takes a snapshot of round %d", n.Number, s.state.round)
 		n.w.Stats.Snapshots++
-		n.state = s.state
+		n.state, n.folder.base = s.state, s.base
 	}
 	n.folder.state = n.state
 	n.after(n.w.Sync+n.w.UpTo(n.w.Weather.SlowDisk), func() {
-		if err := n.input().Install(s.base); err != nil {
-			n.w.Violate("member %d refused a snapshot: %w", n.Number, err)
-		}
+		n.finishInstall(s.base)
 		then()
 	})
+}
+
+func (n *Node) finishInstall(base *pb.Base) {
+	if err := n.input().Install(base); err != nil {
+		n.w.Violate("member %d refused a snapshot: %w", n.Number, err)
+	}
 }
 
 // File is one side of a meeting, to be carried.
@@ -123,7 +127,7 @@ func (w *World) welcome(sponsor *Node) {
 		if !ok {
 			return
 		}
-		w.addNode(w.ledger.admitted[0].Number, folder{[]*pb.Batch{{Base: s.base}}, s.state})
+		w.addNode(w.ledger.admitted[0].Number, folder{journal: []*pb.Batch{{Base: s.base}}, state: s.state})
 		w.ledger.admitted = w.ledger.admitted[1:]
 	}
 }
