@@ -48,10 +48,8 @@ func (r *Replica) Majority() bool {
 	return r.halt == nil && r.reach.voters >= hvu.Majority(len(r.roster.Voters()))
 }
 
-func (r *Replica) takeAdverts(p *peer, adverts []*pb.Advert) {
+func (r *Replica) takeAdverts(adverts []*pb.Advert) {
 	for _, a := range adverts {
-		told := p.adverts.at(a.Member)
-		*told = max(*told, a.Version)
 		held := r.reach.adverts.at(a.Member)
 		if a.Version <= (*held).GetVersion() {
 			continue

@@ -94,7 +94,7 @@ func (r *Replica) Receive(from uint32, m *Message) {
 		return
 	}
 	r.takeRecords(m, from)
-	r.takeAdverts(p, m.Adverts)
+	r.takeAdverts(m.Adverts)
 	r.takeSightings(m.Sightings, p)
 	for _, c := range m.Calls {
 		r.takeCall(c)
@@ -126,6 +126,11 @@ func (r *Replica) takeState(p *peer, m *Message) {
 		if m.Hello {
 			p.intake = append(p.intake, at)
 		}
+	}
+	// A late message may be from before a restart, and show an advert that its sender has forgotten.
+	for _, a := range m.Adverts {
+		told := p.adverts.at(a.Member)
+		*told = max(*told, a.Version)
 	}
 	for _, n := range m.Unwant {
 		p.wants.remove(n)

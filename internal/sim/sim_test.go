@@ -57,9 +57,10 @@ func TestFaults(t *testing.T) {
 
 func TestRareSchedules(t *testing.T) {
 	for seed, what := range map[uint64]string{
-		30291: "late hellos set a session back, and asks follow",
-		53115: "a hello arrives just after a snapshot, before the member can ask for one",
-		76398: "the only member that can give a snapshot has its own in the database, but not in the journal",
+		30291:  "late hellos set a session back, and asks follow",
+		53115:  "a hello arrives just after a snapshot, before the member can ask for one",
+		203901: "a member's advert from before its restart arrives late, and outbids its present one",
+		76398:  "the only member that can give a snapshot has its own in the database, but not in the journal",
 	} {
 		if err := newStorm(seed, nil).play(); err != nil {
 			t.Errorf("%s: %v", what, err)
