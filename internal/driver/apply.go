@@ -71,6 +71,9 @@ func (d *Driver) applyNext(ctx context.Context) bool {
 			d.answerFromRecords()
 		}
 	}
+	if err == nil && d.installFailed {
+		d.finishFailedInstall()
+	}
 	return err == nil && len(batch) > 0 && batch[len(batch)-1].Number < durable
 }
 

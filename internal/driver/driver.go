@@ -62,7 +62,9 @@ type Driver struct {
 
 	// applying is held while the database changes.
 	applying sync.Mutex
-	tending  tending
+	// installFailed, which applying guards, is set until the database is open again.
+	installFailed bool
+	tending       tending
 
 	// Signals are for those who wait on the cluster.
 	Signals Signals

@@ -1,8 +1,10 @@
 package driver
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,11 +32,12 @@ func (d *Driver) installDatabase(base *pb.Base, path string) error {
 		return err
 	}
 	saved := basePath(d.cfg.Database, base.Round)
-	if err := folder.WriteFile(saved, raw); err != nil {
+	if err := folder.WriteFile(saved, binary.LittleEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))); err != nil {
 		return err
 	}
 	at, err := d.state.Install(path)
 	if err != nil {
+		d.installFailed = true
 		return err
 	}
 	if at.Round != base.Round {
@@ -52,19 +55,32 @@ func (d *Driver) installDatabase(base *pb.Base, path string) error {
 	return nil
 }
 
+// loadBase checks what it reads, since a base with a wrong round or roster would go into the journal for good.
+func loadBase(path string) (*pb.Base, error) {
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	end := len(raw) - crc32.Size
+	if end < 0 || crc32.ChecksumIEEE(raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
+		return nil, fmt.Errorf("%s is damaged", path)
+	}
+	base := &pb.Base{}
+	return base, base.UnmarshalVT(raw[:end])
+}
+
 // FinishInstall brings a restored replica up to the round of its database, if a
 // snapshot reached that and not the journal.
 func FinishInstall(r *replica.Replica, database string, round uint64) error {
 	if round <= r.Decided() {
 		return nil
 	}
-	var base pb.Base
-	raw, err := os.ReadFile(basePath(database, round))
+	base, err := loadBase(basePath(database, round))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err = errors.Join(err, base.UnmarshalVT(raw)); err == nil {
-		err = r.Install(&base)
+	if err == nil {
+		err = r.Install(base)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot finish installing the snapshot of round %d: %w", round, err)
@@ -77,4 +93,16 @@ func (d *Driver) finishInstall() {
 	if err := FinishInstall(d.replica, d.cfg.Database, d.state.Position().Round); err != nil {
 		d.cfg.Logger.Warn("the database is ahead of the journal", "error", err)
 	}
+}
+
+// finishFailedInstall is for when the database is open again after an install
+// that failed, since it may have opened as the snapshot.
+func (d *Driver) finishFailedInstall() {
+	d.installFailed = false
+	d.Update(func(*replica.Replica) { d.finishInstall() })
+	d.answerFromRecords()
+	d.noteApplied()
+	d.Signals.Applied.Fire()
+	d.Signals.Wrote.Fire()
+	d.Signals.Locks.Fire()
 }
