@@ -12,6 +12,7 @@ import (
 // file has it committed first, so a read sees every Apply that has returned.
 const (
 	// A held batch is committed after a pause of holdIdle, or at holdAge or holdWeight.
+	// Until then its rounds cannot be pruned, and stay in memory.
 	holdIdle   = 100 * time.Millisecond
 	holdAge    = 4 * time.Second
 	holdWeight = 6 << 20
@@ -37,7 +38,7 @@ func (s *Store) mayHold(db *database) bool {
 	s.mu.Lock()
 	calm := s.fault == nil && now.Sub(s.readAt) > readersNear
 	s.mu.Unlock()
-	if !calm || m.locksChanged || now.Sub(h.since) > holdAge || m.Weight-m.saved.Weight > holdWeight {
+	if !calm || m.locksChanged || now.Sub(h.since) > holdAge || max(m.Weight-m.saved.Weight, m.bodies) > holdWeight {
 		return false
 	}
 	// Reads fail while an answered round cannot be committed, so a filling disk ends the holding.

@@ -25,6 +25,8 @@ type machine struct {
 	// passes counts those of a tentative machine. There a rejected entry gives
 	// its ID to another, which guard must not take for the same one.
 	passes uint64
+	// bodies is the size of the open batch's transactions, of which Weight counts only what is recorded.
+	bodies uint64
 }
 
 func (m *machine) tentative() bool { return m.effects == nil }
@@ -145,7 +147,7 @@ func (p *pass) commit(open *Round) error {
 		return err
 	}
 	p.keep()
-	p.locksChanged = false
+	p.locksChanged, p.bodies = false, 0
 	return nil
 }
 
@@ -153,6 +155,7 @@ func (m *machine) rollback() {
 	m.w.Rollback()
 	m.undo()
 	m.chunk.reset()
+	m.bodies = 0
 	if m.locksChanged {
 		m.locks, m.locksChanged = nil, false
 	}
@@ -180,6 +183,7 @@ func (m *machine) step(ctx context.Context, r *Round, alone bool) (*pb.Outcome, 
 	}
 	m.Index++
 	m.Done++
+	m.bodies += uint64(len(t.Body))
 	if err := m.record(&t, out); err != nil {
 		return nil, err
 	}
