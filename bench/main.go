@@ -60,7 +60,7 @@ func run(ctx context.Context) error {
 	names := flag.String("cases", "all", "the cases to run, with commas between: "+caseNames())
 	only := flag.String("targets", "canvass,etcd,empty,rqlite", "the targets to run them on")
 	flag.IntVar(&s.Rounds, "rounds", 3, "how many times to run each case")
-	flag.DurationVar(&s.Duration, "duration", 3*time.Second, "the measured window of each load")
+	flag.DurationVar(&s.Duration, "duration", 5*time.Second, "the measured window of each load")
 	flag.Int64Var(&s.Keys, "keys", bench.DefaultKeys, "how many keys the upserts go to")
 	flag.Float64Var(&s.Scale, "scale", 1, "shrink the backlogs, databases, members and clusters by this factor, for a quick look")
 	flag.StringVar(&s.Canvass, "canvass", "", "a canvass binary to use, in place of building one")
