@@ -42,7 +42,7 @@ func allTrials() []trial {
 		{kind: "memory", target: "canvass", run: memoryTrial},
 		{kind: "memory", target: "etcd", run: memoryTrial},
 		{kind: "backlog", target: "canvass", run: backlogTrial, inChild: true},
-		{kind: "startup", target: "canvass", run: startupTrial, once: true},
+		{kind: "startup", target: "canvass", run: startupTrial},
 		{kind: "members", target: "canvass", run: membersTrial, inChild: true, once: true},
 		{kind: "clusters", target: "canvass", run: clustersTrial, once: true},
 		{kind: "wire", target: "canvass", run: wireTrial, inChild: true, once: true},
