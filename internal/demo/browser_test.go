@@ -46,6 +46,8 @@ func TestBrowserConflictIsRejected(t *testing.T) {
 	p.See(".decision", "agent won")
 	p.Press("button", "Retry")
 	p.See(".txn-body .notice.good", "committed")
+	p.See(".txn-body", "Retried as transaction")
+	p.Until("!document.querySelector('.txn-body button')")
 
 	p.Fill("select[name=cluster]", "crews")
 	p.Tab("SQL")

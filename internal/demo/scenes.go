@@ -74,9 +74,9 @@ func (d *director) walk(_ context.Context, o order) (string, error) {
 	var note string
 	switch o.Side {
 	case "terminal":
-		terminal, note = append(terminal, handheld), "The handheld is in the terminal, with office and gate-a. It brings all that it heard on the apron."
+		terminal, note = append(terminal, handheld), "The handheld is in the terminal, with office and gate-a. It brings all that it has heard; view either to see what is decided."
 	case "apron":
-		apron, note = append(apron, handheld), "The handheld is on the apron, with gate-b and hangar. It brings all that it heard in the terminal."
+		apron, note = append(apron, handheld), "The handheld is on the apron, with gate-b and hangar. It brings all that it has heard; view either to see what is decided."
 	case "between":
 		note = "The handheld is out of range of both groups, so neither has a majority."
 	default:
@@ -145,7 +145,7 @@ func (d *director) clash(ctx context.Context, _ order) (string, error) {
 	}
 	_, err := d.walk(ctx, order{Side: "between"})
 	return "gate-a gave A3 to CV472, and gate-b gave it to CV588. Each side has two votes of five. " +
-		"Walk the handheld to one side to cast the third, then to the other with the news.", err
+		"Walk the handheld to one side to cast the third, then to the other with the news. View gate-a and gate-b to see which is told that it lost.", err
 }
 
 func (d *director) emergency(ctx context.Context, _ order) (string, error) {
@@ -156,7 +156,7 @@ func (d *director) emergency(ctx context.Context, _ order) (string, error) {
 		return "", err
 	}
 	return "gate-a claimed the last tug, T3, for CV330. Later gate-b claimed it for an emergency on CV588, at priority 9. " +
-		"The two have met. Restore everything to see which claim commits.", d.meet(ctx, []string{gateA, gateB})
+		"The two have met, so one agent carries both claims, the urgent one first. View gate-a, then restore everything.", d.meet(ctx, []string{gateA, gateB})
 }
 
 // killLightServer switches off the one that the most devices name, since each
@@ -173,5 +173,6 @@ func (d *director) killLightServer(context.Context, order) (string, error) {
 	if victim == "" {
 		return "", errors.New("no light server is on; wait for the election, or switch a device on")
 	}
-	return victim + " was the light server, and is off. Watch the star move to the highest survivor. Writes do not wait for it.", d.switchOff(victim)
+	return victim + " was the light server, and is off. Watch the star move to the highest-ranked survivor. " +
+		"Writes need only a majority: view another device and make one.", d.switchOff(victim)
 }

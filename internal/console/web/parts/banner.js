@@ -45,6 +45,6 @@ export function rejection({ status, rejection: txn, shell }) {
   const key = `canvass.dismissed ${status.cluster_id} ${status.name}`;
   if (localStorage.getItem(key) === txn.id) return null;
   return h('div.notice.bad.row', { role: 'alert' },
-    h('span', h('strong', 'A write made here was rejected. '), `${txn.id}, ${ago(txn.time)}: ${clip(txn.error, 200)}`),
+    h('span', h('strong', 'A write made here was rejected. '), `Transaction ${txn.id}, written ${ago(txn.time)}: ${clip(txn.error, 200)}`),
     h('button.link.push', { onclick: () => (localStorage.setItem(key, txn.id), shell.draw()) }, 'Dismiss'));
 }

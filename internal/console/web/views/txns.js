@@ -17,6 +17,8 @@ function create(session) {
   let open = null;
   let detail = null;
   let retried = null;
+  // successors maps a transaction to its retry, so that a second press cannot make a sale twice.
+  const successors = (shell.drafts[`retried ${session.cluster}`] ??= new Map());
 
   function query() {
     const params = { state: filter.state, origin: filter.own && session.status.name, page: trail.at(-1) };
@@ -35,8 +37,16 @@ function create(session) {
 
   function again(id) {
     if (!retry.busy) retried = id;
-    retry.run(async () => retry.wrote(api, await api.post(`/txns/${id}/retry`)));
+    retry.run(async () => {
+      const answer = await api.post(`/txns/${id}/retry`);
+      if (answer.txn?.id) successors.set(id, answer.txn.id);
+      return retry.wrote(api, answer);
+    });
   }
+
+  const retryRow = ({ id }) => (successors.has(id)
+    ? h('p.small.muted', `Retried as transaction ${successors.get(id)}.`)
+    : h('div.row', h('button', retry.button(() => again(id)), 'Retry as a new transaction')));
 
   function body(txn) {
     const full = detail?.id === txn.id ? detail : txn;
@@ -46,7 +56,7 @@ function create(session) {
       full.changed && txn.state === 'committed' && notice('wait', 'It committed, but its results differ from the tentative ones.'),
       full.repeats && notice('info', `It repeats ${full.repeats}, which ran in its place.`),
       full.decision && decision(session.status, full.decision),
-      txn.error && txn.statements?.length > 0 && h('div.row', h('button', retry.button(() => again(txn.id)), 'Retry as a new transaction')),
+      txn.error && txn.statements?.length > 0 && retryRow(txn),
       retried === txn.id && retry.result);
   }
 
