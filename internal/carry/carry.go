@@ -31,8 +31,9 @@ import (
 )
 
 const (
-	family = "canvass-carry/"
-	magic  = family + "1\n"
+	// Family starts every version of the format.
+	Family = "canvass-carry/"
+	magic  = Family + "1\n"
 
 	maxRecord = 32 << 20
 	maxWindow = 8 << 20
@@ -134,7 +135,7 @@ func (rd Reader) Read(ctx context.Context, r io.Reader) (File, error) {
 	switch {
 	case err != nil && (!errors.Is(err, io.EOF) || strings.HasPrefix(magic, string(start))):
 		return File{}, damaged(err)
-	case !strings.HasPrefix(string(start), family):
+	case !strings.HasPrefix(string(start), Family):
 		return File{}, refused("it is not a file from `canvass carry out`, or its start is damaged")
 	case string(start) != magic:
 		return File{}, refused("it is damaged, or was written by a newer release")

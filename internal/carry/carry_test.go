@@ -113,7 +113,7 @@ func TestWholeFilesRefused(t *testing.T) {
 		"another cluster, or is forged": resummed(relabelled),
 		"or is forged":                  edited(func(h *pb.CarryHead) { h.Key = h.Key[:5] }),
 		"over the limit":                edited(func(h *pb.CarryHead) { h.Database = -1 }),
-		"newer release":                 []byte(family + "2\n..."),
+		"newer release":                 []byte(Family + "2\n..."),
 		"not a file from":               []byte("x"),
 	} {
 		wantRefusal(t, readerOf(2), file, reason)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/canvassdb/canvass"
+	"github.com/canvassdb/canvass/internal/carry"
 	"github.com/canvassdb/canvass/internal/cli/text"
 	"github.com/canvassdb/canvass/internal/client"
 )
@@ -55,8 +56,6 @@ func (a *app) carryOut(ctx context.Context, c *client.Client, path, member strin
 
 // holdsOtherData reports whether path is a file with contents that cannot be seen to be carried.
 func holdsOtherData(path string) bool {
-	// Every version of the format starts so.
-	const family = "canvass-carry/"
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
 		return false
 	}
@@ -65,9 +64,9 @@ func holdsOtherData(path string) bool {
 		return true
 	}
 	defer f.Close()
-	start := make([]byte, len(family))
+	start := make([]byte, len(carry.Family))
 	_, err = io.ReadFull(f, start)
-	return err != nil || string(start) != family
+	return err != nil || string(start) != carry.Family
 }
 
 func (a *app) carryIn(ctx context.Context, c *client.Client, args []string) error {

@@ -93,10 +93,15 @@ func (d *Driver) Install(base *pb.Base, path string) error {
 		d.stats.Snapshots++
 	})
 	d.cfg.Logger.Info("installed a snapshot", "round", base.Round)
+	d.databaseReplaced()
+	return err
+}
+
+// databaseReplaced tells all who wait on the database that any of it may have changed.
+func (d *Driver) databaseReplaced() {
 	d.answerFromRecords()
 	d.noteApplied()
 	d.Signals.Applied.Fire()
 	d.Signals.Wrote.Fire()
 	d.Signals.Locks.Fire()
-	return err
 }

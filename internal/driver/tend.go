@@ -20,6 +20,7 @@ const (
 // applier never waits for the database to sync, and no timer runs while it is idle.
 type tending struct {
 	// wanted follows each flush and each applied round, and urgent a history that has grown by pruneBytes.
+	// Urgent only cuts short the wait that wanted begins.
 	wanted, urgent chan struct{}
 	// kept is the size of the history at the last pruning.
 	kept atomic.Int64
@@ -41,7 +42,6 @@ func (d *Driver) tendLoop() {
 		case <-d.ctx.Done():
 			return
 		case <-t.wanted:
-		case <-t.urgent:
 		case <-saving.C:
 			save = true
 		}

@@ -1,10 +1,8 @@
 package driver
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -32,7 +30,7 @@ func (d *Driver) installDatabase(base *pb.Base, path string) error {
 		return err
 	}
 	saved := basePath(d.cfg.Database, base.Round)
-	if err := folder.WriteFile(saved, binary.LittleEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))); err != nil {
+	if err := folder.WriteChecked(saved, raw); err != nil {
 		return err
 	}
 	at, err := d.state.Install(path)
@@ -57,16 +55,12 @@ func (d *Driver) installDatabase(base *pb.Base, path string) error {
 
 // loadBase checks what it reads, since a base with a wrong round or roster would go into the journal for good.
 func loadBase(path string) (*pb.Base, error) {
-	raw, err := os.ReadFile(path)
+	raw, err := folder.ReadChecked(path)
 	if err != nil {
 		return nil, err
 	}
-	end := len(raw) - crc32.Size
-	if end < 0 || crc32.ChecksumIEEE(raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
-		return nil, fmt.Errorf("%s is damaged", path)
-	}
 	base := &pb.Base{}
-	return base, base.UnmarshalVT(raw[:end])
+	return base, base.UnmarshalVT(raw)
 }
 
 // FinishInstall brings a restored replica up to the round of its database, if a
@@ -100,9 +94,5 @@ func (d *Driver) finishInstall() {
 func (d *Driver) finishFailedInstall() {
 	d.installFailed = false
 	d.Update(func(*replica.Replica) { d.finishInstall() })
-	d.answerFromRecords()
-	d.noteApplied()
-	d.Signals.Applied.Fire()
-	d.Signals.Wrote.Fire()
-	d.Signals.Locks.Fire()
+	d.databaseReplaced()
 }

@@ -82,11 +82,11 @@ func writeJSON(path string, v any) error {
 	if err != nil {
 		return err
 	}
-	return WriteFile(path, append(raw, '\n'))
+	return writeFile(path, append(raw, '\n'))
 }
 
-// WriteFile replaces a private file durably. A crash leaves the old one or the new.
-func WriteFile(path string, raw []byte) error {
+// writeFile replaces a file atomically and durably.
+func writeFile(path string, raw []byte) error {
 	temp := path + ".new"
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {

@@ -5,9 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
-	"os"
 	"slices"
 )
 
@@ -66,22 +64,21 @@ func (p Paths) SaveMoves(ms Moves) error {
 	if err != nil {
 		return err
 	}
-	return WriteFile(p.Moves, binary.LittleEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw)))
+	return WriteChecked(p.Moves, raw)
 }
 
 // LoadMoves returns a membership's moves. One that replaced no other has none.
 func (p Paths) LoadMoves() (Moves, error) {
-	raw, err := os.ReadFile(p.Moves)
-	if errors.Is(err, fs.ErrNotExist) {
+	raw, err := ReadChecked(p.Moves)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
-	} else if err != nil {
+	case errors.Is(err, errDamaged):
+		return nil, fmt.Errorf("%w; delete it and start again, and do not rely on transaction IDs from before this node rejoined", err)
+	case err != nil:
 		return nil, err
 	}
-	end := len(raw) - crc32.Size
-	if end < 0 || crc32.ChecksumIEEE(raw[:end]) != binary.LittleEndian.Uint32(raw[end:]) {
-		return nil, fmt.Errorf("%s is damaged; delete it and start again, and do not rely on transaction IDs from before this node rejoined", p.Moves)
-	}
-	ms := make([]Move, end/binary.Size(Move{}))
-	_, err = binary.Decode(raw[:end], binary.LittleEndian, ms)
+	ms := make([]Move, len(raw)/binary.Size(Move{}))
+	_, err = binary.Decode(raw, binary.LittleEndian, ms)
 	return ms, err
 }
