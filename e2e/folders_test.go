@@ -79,7 +79,7 @@ func TestRecoverAfterTwoOfThreeAreDestroyed(t *testing.T) {
 	all[1:].kill()
 	id := n.queue("INSERT INTO notes VALUES('pending')")
 	n.stop()
-	output, err := n.command(os.Getenv(binaryVariable), "recover", "--dir", n.dir, "--yes").CombinedOutput()
+	output, err := n.command(binaryPath(), "recover", "--dir", n.dir, "--yes").CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}

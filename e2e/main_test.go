@@ -8,11 +8,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
-
-	// The command is built at run time, so only this makes a change to it void go test's cached result.
-	_ "github.com/canvassdb/canvass/internal/cli"
 )
 
 // patience bounds every wait whose length is not itself under test.
@@ -41,6 +39,18 @@ func buildAndRun(m *testing.M) int {
 	}
 	return m.Run()
 }
+
+// binaryPath names the command under test. Go's test cache cannot see its build,
+// but does see what a test looks at, so this looks at every source folder.
+var binaryPath = sync.OnceValue(func() string {
+	_ = filepath.WalkDir("..", func(_ string, e fs.DirEntry, err error) error {
+		if err == nil && (e.Name() == ".git" || e.Name() == "node_modules") {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return os.Getenv(binaryVariable)
+})
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -48,7 +48,7 @@ type process struct {
 func (n *node) launch(flags ...string) {
 	n.t.Helper()
 	args := slices.Concat([]string{"serve", "--name", n.name, "--dir", n.dir, "--http", n.http, "--listen", n.udp}, n.flags, flags)
-	p := &process{n.command(os.Getenv(binaryVariable), args...), n.log + ".out", make(chan struct{})}
+	p := &process{n.command(binaryPath(), args...), n.log + ".out", make(chan struct{})}
 	banner, err := os.Create(p.banner)
 	must(n.t, err)
 	defer banner.Close()
@@ -162,7 +162,7 @@ func (n *node) run(input string, args ...string) (output string, status int) {
 	n.t.Helper()
 	ctx, cancel := context.WithTimeout(n.t.Context(), 4*patience)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, os.Getenv(binaryVariable), args...)
+	cmd := exec.CommandContext(ctx, binaryPath(), args...)
 	cmd.Stdin, cmd.Env = strings.NewReader(input), append(plainEnvironment(), "CANVASS_URL="+n.api.Load().URL())
 	out, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {

@@ -47,7 +47,7 @@ func TestReadmeDemo(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 4*patience)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, os.Getenv(binaryVariable), append(strings.Fields(found[1]), "--once")...)
+	cmd := exec.CommandContext(ctx, binaryPath(), append(strings.Fields(found[1]), "--once")...)
 	cmd.Env = plainEnvironment()
 	output, err := cmd.CombinedOutput()
 	if err != nil {
@@ -142,7 +142,7 @@ type shell struct {
 func startShell(t *testing.T, script string, env ...string) *shell {
 	t.Helper()
 	bin := t.TempDir()
-	binary, err := filepath.Abs(os.Getenv(binaryVariable))
+	binary, err := filepath.Abs(binaryPath())
 	must(t, err)
 	must(t, os.Symlink(binary, filepath.Join(bin, "canvass")))
 	out, err := os.OpenFile(filepath.Join(bin, "output"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
